@@ -1,0 +1,5 @@
+import sys
+
+from liftwise.cli.main import main
+
+sys.exit(main())

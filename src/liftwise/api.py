@@ -1,0 +1,139 @@
+"""The public verbs. docs/api.md has examples."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack
+
+from liftwise import examples
+from liftwise.errors import InputError, Source
+from liftwise.formats.db import read_db
+from liftwise.formats.files import read_text
+from liftwise.formats.questions import read_conditions, read_queries
+from liftwise.formats.registry import READERS, format_of, reader_for
+from liftwise.limits import (
+    DEFAULT_MEGABYTES,
+    DEFAULT_SECONDS,
+    MAX_EVIDENCE_BYTES,
+    MAX_MODEL_BYTES,
+    Budget,
+    Progress,
+)
+from liftwise.logic import model as logic
+from liftwise.logic.evidence import Evidence
+from liftwise.logic.problem import Problem, pose
+from liftwise.logic.queries import Query
+from liftwise.logic.results import CountResult, QueryResult
+from liftwise.planner import METHODS, Planner
+
+__all__ = ["FORMATS", "METHODS", "Facts", "Model", "Options", "load", "parse"]
+
+FORMATS = tuple(READERS)
+FilePath: TypeAlias = str | os.PathLike[str]
+
+
+class Facts(NamedTuple):
+    """Evidence given as the text of a `.db` file."""
+
+    text: str
+    name: str = "<facts>"
+
+
+class Options(TypedDict, total=False):
+    """What every verb accepts. Where a list is allowed, so is a single item."""
+
+    evidence: FilePath | Facts | Iterable[FilePath | Facts]
+    given: str | Iterable[str]
+    """Formulas to condition on."""
+    domains: Mapping[str, int]
+    """The sizes of types, named objects included."""
+    open: str | Iterable[str]
+    """Predicates whose unlisted atoms are unknown."""
+    closed: str | Iterable[str]
+    """Predicates whose unlisted atoms are false."""
+    method: str
+    time_limit: float
+    """In seconds."""
+    memory_limit: float
+    """In megabytes."""
+    progress: Progress | None
+
+
+class Model:
+    """A model that has been read and checked. Make one with `load` or `parse`."""
+
+    def __init__(self, definition: logic.Model) -> None:
+        self._definition = definition
+
+    def count(self, *, exact: bool = False, **options: Unpack[Options]) -> CountResult:
+        """The weighted model count under the evidence; with `exact`, as a fraction too."""
+        planner, problem = self._pose([], exact, options)
+        return planner.count(problem)
+
+    def query(self, *queries: str, exact: bool = False, **options: Unpack[Options]) -> QueryResult:
+        """Conditional probabilities. A query is predicate names, an atom or a formula."""
+        asked = [query for text in queries for query in read_queries(text, self._definition)]
+        if not asked:
+            example = next(iter(self._definition.predicates), "Smokes")
+            raise InputError("there is nothing to ask", fix=f"Give a query, as in -q {example}.")
+        planner, problem = self._pose(asked, exact, options)
+        return planner.query(problem, asked)
+
+    def _pose(
+        self, queries: Sequence[Query], exact: bool, options: Options
+    ) -> tuple[Planner, Problem]:
+        if unknown := options.keys() - Options.__annotations__.keys():
+            raise TypeError(f"unknown option {min(unknown)!r}")
+        seconds = options.get("time_limit", DEFAULT_SECONDS)
+        megabytes = options.get("memory_limit", DEFAULT_MEGABYTES)
+        if not (seconds > 0 and megabytes > 0):
+            raise InputError("the limits on time and memory must be above zero")
+        budget = Budget(seconds, megabytes, options.get("progress"))
+        planner = Planner(options.get("method", "auto"), exact, budget)
+        model = self._definition
+        texts = _listed(options.get("given", ()))
+        conditions = [rule for text in texts for rule in read_conditions(text, model)]
+        evidence = Evidence()
+        for item in _listed(options.get("evidence", ())):
+            read_db(
+                *(item if isinstance(item, Facts) else _read_facts(item)), model, evidence, budget
+            )
+        sizes = options.get("domains", {})
+        return planner, pose(
+            model, evidence.facts, conditions, queries, sizes, self._closed(options)
+        )
+
+    def _closed(self, options: Options) -> dict[str, bool]:
+        closed: dict[str, bool] = {}
+        for is_closed, texts in (False, options.get("open", ())), (True, options.get("closed", ())):
+            source = Source("--closed" if is_closed else "--open")
+            for name in ",".join(_listed(texts)).replace(",", " ").split():
+                name = self._definition.predicate(name, source).name
+                if closed.setdefault(name, is_closed) != is_closed:
+                    raise InputError(
+                        f"{name} is both open and closed", source, "Keep one of the two."
+                    )
+        return closed
+
+
+def load(path: FilePath, format: str | None = None) -> Model:
+    """Read a model file, or a bundled example such as `example:smokers`."""
+    file = examples.locate(path)
+    text = read_text(file, MAX_MODEL_BYTES)
+    return parse(text, format or format_of(file), str(file))
+
+
+def parse(text: str, format: str = "mln", name: str = "<model>") -> Model:
+    """Read a model from text. `name` stands for it in messages."""
+    return Model(reader_for(format)(text, name))
+
+
+def _read_facts(path: FilePath) -> Facts:
+    file = examples.locate(path)
+    if file.suffix.lower() in (".csv", ".tsv", ".parquet", ".duckdb") or file.is_dir():
+        fix = "Give a .db file, with a fact such as Smokes(Anna) on each line."
+        raise InputError("tables and folders are not supported as evidence", Source(str(file)), fix)
+    return Facts(read_text(file, MAX_EVIDENCE_BYTES), str(file))
+
+
+def _listed(items: Any) -> list[Any]:
+    return [items] if isinstance(items, str | os.PathLike | Facts) else list(items)

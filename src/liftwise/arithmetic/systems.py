@@ -1,0 +1,178 @@
+"""Exact rationals, balls with a proved error, and residues for telling zero from tiny."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
+from random import SystemRandom
+
+from flint import arb, arb_poly, fmpq, fmpq_poly, fmpz, fmpz_mod_ctx, fmpz_mod_poly_ctx
+
+from liftwise.arithmetic import Number
+from liftwise.arithmetic.lanes import Lanes
+from liftwise.arithmetic.tape import Traced, plain, tape_of
+from liftwise.errors import UnansweredError
+from liftwise.limits import MAX_EXACT_DIGITS, magnitude
+
+
+def product(factors: Iterable[Number]) -> Number:
+    """Multiply in a balanced tree, which keeps exact operands of a like size."""
+    level = list(factors)
+    while len(level) > 1:
+        paired = [level[i] * level[i + 1] for i in range(0, len(level) - 1, 2)]
+        level = paired + level[2 * len(paired) :]
+    return level[0] if level else 1
+
+
+def to_fmpq(value: Fraction | int) -> fmpq:
+    return fmpq(value.numerator, value.denominator)
+
+
+class Arithmetic(ABC):
+    """What evaluation needs beyond + and *."""
+
+    @abstractmethod
+    def rational(self, value: Fraction | int) -> Number: ...
+
+    @abstractmethod
+    def exp(self, exponent: Fraction | int) -> Number: ...
+
+    @abstractmethod
+    def _power(self, base: Number, exponent: int) -> Number:
+        """A plain number to a positive power."""
+
+    @abstractmethod
+    def _polynomial(self, coefficients: list[Number]) -> Number: ...
+
+    def footprint(self, number: Number) -> int:
+        """About how many bytes a stored value takes."""
+        return 400
+
+    def power(self, base: Number, exponent: int) -> Number:
+        if exponent < 2:
+            return base if exponent else 1
+        if isinstance(base, Lanes):
+            return Lanes(self.power(value, exponent) for value in base.values)
+        if isinstance(base, Traced):
+            lower = self._power(base.value, exponent - 1)
+            return Traced(base.tape, lower * base.value, ((base, lower * exponent),))
+        return base if base == 1 else self._power(base, exponent)
+
+    def binomials(self, total: int, most: int) -> list[Number]:
+        """The ways to choose 0, 1, ... `most` of `total` objects."""
+        row = [self.rational(1)]
+        for chosen in range(min(most, total // 2)):
+            row.append(row[-1] * (total - chosen) / (chosen + 1))
+        return row + [row[total - chosen] for chosen in range(len(row), most + 1)]
+
+    def convolve(self, left: Sequence[Number], right: Sequence[Number]) -> list[Number]:
+        """The coefficients of a product of two polynomials."""
+        left_values, right_values = [plain(x) for x in left], [plain(x) for x in right]
+        values = self._convolve(left_values, right_values)
+        tape = tape_of([*left, *right])
+        if tape is None:
+            return values
+
+        def pull_back() -> None:
+            adjoints = [0 if output.adjoint is None else output.adjoint for output in outputs]
+            for inputs, others in ((left, right_values), (right, left_values)):
+                pulled = self._convolve(adjoints, others[::-1])[len(others) - 1 :]
+                for source, amount in zip(inputs, pulled, strict=False):
+                    if isinstance(source, Traced):
+                        source.receive(amount)
+
+        tape.steps.append(pull_back)
+        outputs = [Traced(tape, value) for value in values]
+        return list(outputs)
+
+    def _convolve(self, left: list[Number], right: list[Number]) -> list[Number]:
+        values: list[Number] = (self._polynomial(left) * self._polynomial(right)).coeffs()
+        return values + [0] * (len(left) + len(right) - 1 - len(values))
+
+
+class Rationals(Arithmetic):
+    def rational(self, value: Fraction | int) -> Number:
+        return to_fmpq(value)
+
+    def exp(self, exponent: Fraction | int) -> Number:
+        assert exponent == 0, "callers refuse irrational weights first"
+        return 1
+
+    def _power(self, base: Number, exponent: int) -> Number:
+        base = fmpq(base)
+        if base in (0, 1, -1):
+            return base ** (2 - exponent % 2)
+        if exponent * base.height_bits() > MAX_EXACT_DIGITS:
+            digits = exponent * math.log10(int(max(abs(base.p), base.q)))
+            if digits > MAX_EXACT_DIGITS:
+                raise UnansweredError(
+                    f"the exact count needs a number of about {magnitude(digits)} digits, "
+                    f"and the limit is {MAX_EXACT_DIGITS:,}",
+                    fix="Drop --exact to get its logarithm with a proved error.",
+                )
+        return base**exponent
+
+    def _polynomial(self, coefficients: list[Number]) -> Number:
+        return fmpq_poly(coefficients)
+
+    def footprint(self, number: Number) -> int:
+        value = plain(number)
+        return 400 + (value.height_bits() // 4 if isinstance(value, fmpq) else 0)
+
+
+class Balls(Arithmetic):
+    """Midpoints with radii, at FLINT's working precision.
+
+    `accuracy` is the number of bits that a sum may leave to its truncated tail, which then
+    widens the radius.
+    """
+
+    def __init__(self, accuracy: int) -> None:
+        self.accuracy = accuracy
+
+    def rational(self, value: Fraction | int) -> Number:
+        return arb(to_fmpq(value))
+
+    def exp(self, exponent: Fraction | int) -> Number:
+        return self.rational(exponent).exp()
+
+    def _power(self, base: Number, exponent: int) -> Number:
+        result = (base if isinstance(base, arb) else arb(base)) ** exponent
+        # FLINT gives up on some powers of a ball around zero.
+        return result if result.is_finite() else arb(0, 1) * arb(base).abs_upper() ** exponent
+
+    def _polynomial(self, coefficients: list[Number]) -> Number:
+        return arb_poly(coefficients)
+
+
+class Residues(Arithmetic):
+    """Arithmetic modulo a fresh random prime, in which exp(a + b) is still exp(a) exp(b).
+
+    A ball can never shrink to zero once signed terms have cancelled in it. Here zero maps to
+    zero, and anything else does so with a probability below 2^-100.
+    """
+
+    def __init__(self) -> None:
+        random = SystemRandom()
+        while not fmpz(order := random.getrandbits(320) | 1 << 320).is_probable_prime():
+            pass
+        cofactor = 2
+        while not fmpz(order * cofactor + 1).is_probable_prime():
+            cofactor += 2
+        self._order = order
+        self._field = fmpz_mod_ctx(order * cofactor + 1)
+        self._e = self._field(random.getrandbits(320)) ** cofactor
+        self._polynomials = fmpz_mod_poly_ctx(self._field)
+
+    def rational(self, value: Fraction | int) -> Number:
+        return self._field(value.numerator) / value.denominator
+
+    def exp(self, exponent: Fraction | int) -> Number:
+        inverse = pow(exponent.denominator, -1, self._order)
+        return self._e ** (exponent.numerator * inverse % self._order)
+
+    def _power(self, base: Number, exponent: int) -> Number:
+        return self._field(base) ** exponent
+
+    def _polynomial(self, coefficients: list[Number]) -> Number:
+        return self._polynomials(coefficients)

@@ -1,0 +1,76 @@
+"""The commands and their options."""
+
+import argparse
+import re
+from decimal import Decimal
+
+from liftwise import __version__
+from liftwise.api import FORMATS, METHODS
+from liftwise.limits import DEFAULT_MEGABYTES, DEFAULT_SECONDS
+
+_SIZE = re.compile(r"\s*([^=\s]+)\s*=\s*([0-9][0-9_,]{0,40}(?:\.[0-9]+)?(?:[eE]\+?[0-9]{1,2})?)\s*")
+
+
+def _size(text: str) -> tuple[str, int]:
+    match = _SIZE.fullmatch(text)
+    if match and re.fullmatch(r"[^,]*|[0-9]{1,3}(,[0-9]{3})+", match[2]):
+        size = Decimal(match[2].replace(",", "").replace("_", ""))
+        if size == int(size):
+            return match[1], int(size)
+    raise argparse.ArgumentTypeError(
+        f"{text!r} is not a type and a whole number, such as person=1000 or person=1e9"
+    )
+
+
+def _add_output(command: argparse.ArgumentParser, output_help: str) -> None:
+    command.add_argument("-o", "--output", metavar="PATH", help=output_help)
+    command.add_argument("--json", action="store_true", help="reply with one JSON object")
+
+
+def _add_problem(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("model", metavar="MODEL", help="a model file, or example:NAME")
+    for flags, metavar, text in [
+        (("-e", "--evidence"), "PATH", "a .db file of facts"),
+        (("-g", "--given"), "FORMULA", "condition on a formula"),
+        (("--open",), "P,Q", "unlisted atoms of these predicates are unknown"),
+        (("--closed",), "P,Q", "unlisted atoms of these predicates are false"),
+    ]:
+        add(*flags, metavar=metavar, action="append", default=[], help=f"{text} (repeatable)")
+    text = "the size of a type, named objects included (repeatable)"
+    add("-d", "--domain", metavar="TYPE=N", action="append", default=[], type=_size, help=text)
+    add("--method", choices=METHODS, default="auto", help="a named method answers or refuses")
+    add("--format", choices=FORMATS, help="the model's language, if not its extension's")
+    add("--seed", type=int, help="for random draws; exact answers do not depend on it")
+    for flag, metavar, default in [
+        ("--time-limit", "SECONDS", DEFAULT_SECONDS),
+        ("--memory-limit", "MB", DEFAULT_MEGABYTES),
+    ]:
+        add(flag, metavar=metavar, type=float, default=default, help="(default: %(default)g)")
+    _add_output(command, "write the reply to a file")
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="liftwise",
+        description="Exact lifted probabilistic inference.",
+        epilog='Try: liftwise query example:smokers -q Cancer -g "Smokes(Anna)"',
+    )
+    parser.add_argument("--version", action="version", version=f"liftwise {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=summary, description=f"{summary.capitalize()}.")
+
+    count = command("count", "the weighted model count, under the evidence")
+    query = command("query", "conditional probabilities")
+    text = "predicate names, an atom or a formula (repeatable)"
+    query.add_argument("-q", "--query", metavar="TEXT", action="append", default=[], help=text)
+    for verb in count, query:
+        _add_problem(verb)
+        verb.add_argument("--exact", action="store_true", help="a fraction; needs rational weights")
+
+    examples = command("examples", "list the bundled examples, print some, or copy them out")
+    examples.add_argument("names", metavar="NAME", nargs="*", help="(default: all)")
+    _add_output(examples, "copy the examples into this folder")
+    return parser

@@ -1,0 +1,46 @@
+"""Replies for programs: one JSON object, with one answer to a line."""
+
+import json
+import math
+from collections.abc import Iterator
+from functools import cache
+
+from liftwise.arithmetic.rounding import fraction_text
+from liftwise.logic.results import Answer, CountResult, Probability, QueryResult, Result
+
+
+def as_json(result: Result) -> Iterator[str]:
+    fields: dict[str, object] = {"method": result.method, "exact": result.exact}
+    if isinstance(result, CountResult):
+        fields["log_count"] = f"{result.log_count:f}" if result.sign else "-inf"
+        fields["sign"] = result.sign
+        if result.count is not None:
+            fields["count"] = fraction_text(result.count)
+    fields |= {"sizes": result.sizes, "closed": result.closed, "added": result.added}
+    if not isinstance(result, QueryResult):
+        yield json.dumps(fields)
+        return
+    yield json.dumps(fields)[:-1] + ', "answers": ['
+    figures = cache(_figures)
+    for number, answer in enumerate(result.answers, 1):
+        comma = "," if number < len(result.answers) else ""
+        yield f"{{{_identity(answer)}, {figures(answer.certified)}}}{comma}"
+    yield "]}"
+
+
+def _identity(answer: Answer) -> str:
+    text = f'"query": {json.dumps(answer.query)}'
+    if answer.bindings:
+        text += f', "bindings": {json.dumps(answer.bindings)}'
+    return f'{text}, "groundings": {answer.groundings}' if answer.groundings else text
+
+
+def _figures(probability: Probability) -> str:
+    """Written by hand, because `json` would turn a probability of 1e-5000 into zero."""
+    rest: dict[str, object] = {
+        "log_probability": "-inf" if probability.log == -math.inf else probability.log,
+        "error": probability.error if math.isfinite(probability.error) else None,
+    }
+    if probability.fraction is not None:
+        rest["fraction"] = fraction_text(probability.fraction)
+    return f'"probability": {probability.digits}, {json.dumps(rest)[1:-1]}'

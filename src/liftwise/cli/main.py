@@ -1,0 +1,69 @@
+"""Run one command, and turn its outcome into an exit code."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+
+from liftwise import api
+from liftwise.cli.arguments import build_parser
+from liftwise.cli.examples import run_examples
+from liftwise.cli.json_reply import as_json
+from liftwise.cli.output import check_writable, write_reply
+from liftwise.cli.progress import progress_bar
+from liftwise.cli.tables import as_table
+from liftwise.errors import InputError, UnansweredError
+from liftwise.logic.results import Result
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    parser = build_parser()
+    arguments = parser.parse_args(words)
+    try:
+        if arguments.command is None:
+            parser.print_help()
+        elif arguments.command == "examples":
+            write_reply(run_examples(arguments.names, arguments.output, arguments.json), None)
+        else:
+            check_writable(arguments.output, [arguments.model, *arguments.evidence])
+            result = _answer(arguments)
+            write_reply(as_json(result) if arguments.json else as_table(result), arguments.output)
+    except InputError as error:
+        return _fail(f"error: {error}", 2)
+    except UnansweredError as error:
+        return _fail(f"no answer: {error}", 3)
+    except MemoryError:
+        return _fail(
+            "no answer: the machine ran out of memory\nTry smaller sizes with --domain.", 3
+        )
+    except KeyboardInterrupt:
+        return _fail("interrupted", 130)
+    except BrokenPipeError:
+        # The reader has gone. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    return 0
+
+
+def _fail(message: str, code: int) -> int:
+    print(f"liftwise: {message}", file=sys.stderr)
+    return code
+
+
+def _answer(arguments: argparse.Namespace) -> Result:
+    with progress_bar() as progress:
+        model = api.load(arguments.model, arguments.format)
+        options = api.Options(
+            evidence=arguments.evidence,
+            given=arguments.given,
+            domains=dict(arguments.domain),
+            open=arguments.open,
+            closed=arguments.closed,
+            method=arguments.method,
+            time_limit=arguments.time_limit,
+            memory_limit=arguments.memory_limit,
+            progress=progress,
+        )
+        if arguments.command == "count":
+            return model.count(exact=arguments.exact, **options)
+        return model.query(*arguments.query, exact=arguments.exact, **options)

@@ -1,0 +1,46 @@
+"""Write a reply to standard output, or to a file that appears whole or not at all."""
+
+import io
+import os
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from liftwise.errors import InputError, Source
+
+
+def check_writable(output: str | None, inputs: Iterable[str]) -> None:
+    """Fail before the work, not after it."""
+    if output is None:
+        return
+    path = Path(output).resolve()
+    if path.is_dir() or not path.parent.is_dir():
+        cause = "this is a folder" if path.is_dir() else "its folder does not exist"
+        raise InputError(cause, Source(output), "Give -o a file in a folder that exists.")
+    if any(path == Path(name).resolve() for name in inputs):
+        raise InputError("this file is an input", Source(output), "Give -o another name.")
+
+
+def write_reply(lines: Iterable[str], output: str | None) -> None:
+    ended = (f"{line}\n" for line in lines)
+    if output is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        sys.stdout.writelines(ended)
+        sys.stdout.flush()
+        return
+    path = Path(output)
+    # A device or a pipe cannot be replaced, only written to.
+    in_place = path.exists() and not path.is_file()
+    path = path if in_place else path.resolve()
+    draft = path if in_place else path.with_name(f".{path.name}.{os.getpid()}.part")
+    try:
+        with draft.open("w", encoding="utf-8") as file:
+            file.writelines(ended)
+        if not in_place:
+            draft.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write it: {error.strerror}", Source(output)) from None
+    finally:
+        if not in_place and draft.exists():
+            draft.unlink()

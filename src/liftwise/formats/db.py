@@ -1,0 +1,87 @@
+"""Read evidence in Alchemy's `.db` format: `P(A)`, `!P(A)`, `?P(A)` or `0.8 P(A)` on each line."""
+
+import re
+
+from liftwise.errors import InputError, Source
+from liftwise.formats.formulas import MLN, FormulaParser
+from liftwise.formats.tokens import NUMBER, STRING, Tokens, exact_number
+from liftwise.limits import Budget
+from liftwise.logic.evidence import IS_FALSE, IS_TRUE, IS_UNKNOWN, Arguments, Evidence
+from liftwise.logic.model import Model, Predicate, Weights, check_arity
+
+# Nearly every line has this shape. Matching it whole is twenty times quicker than the parser,
+# which reads the rest and words the errors.
+_PLAIN_CONSTANT = r"[A-Z0-9][\w'-]*"
+_PLAIN_LINE = re.compile(
+    rf"\s*(?:([!?]|{NUMBER}(?=\s))\s*)?([A-Za-z][\w'-]*)"
+    rf"\( ?({_PLAIN_CONSTANT}(?:, ?{_PLAIN_CONSTANT})*) ?\)\s*"
+)
+_BLOCK_COMMENT = re.compile(rf"({STRING}|//[^\n]*)|/\*[\s\S]*?(\*/|\Z)")
+
+
+def read_db(text: str, name: str, model: Model, evidence: Evidence, budget: Budget) -> None:
+    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    if "/*" in text:
+        text = _BLOCK_COMMENT.sub(_blank_comment, text)
+    lines = text.split("\n")
+    budget.reserve(400 * len(lines), f"reading {name}")
+    marks: dict[str | None, Weights] = {None: IS_TRUE, "!": IS_FALSE, "?": IS_UNKNOWN}
+    predicates: dict[tuple[str, int], Predicate] = {}
+    for number, line in enumerate(lines, 1):
+        if not number % 10_000:
+            budget.check(f"reading {name}", number, len(lines))
+        if match := _PLAIN_LINE.fullmatch(line):
+            mark, spelling, inside = match.groups()
+            arguments = tuple(inside.replace(" ", "").split(","))
+        elif parsed := _parse(line, name, number):
+            mark, spelling, arguments = parsed
+        else:
+            continue
+        if mark not in marks:
+            marks[mark] = _soft(mark, Source(name, number, line.strip()))
+        predicate = predicates.get((spelling, len(arguments)))
+        if predicate is None:
+            source = Source(name, number, line.strip())
+            predicate = predicates[spelling, len(arguments)] = model.predicate(spelling, source)
+            check_arity(predicate, len(arguments), source)
+        evidence.add(predicate.name, arguments, (marks[mark], name, number))
+
+
+def _blank_comment(match: re.Match[str]) -> str:
+    """Keep the line ends of a block comment, so that line numbers hold."""
+    if match[1] or not match[2]:
+        return match[0]
+    return " " + "\n" * match[0].count("\n")
+
+
+def _parse(line: str, name: str, number: int) -> tuple[str | None, str, Arguments] | None:
+    if not line.strip():
+        return None
+    tokens = Tokens(line, name, MLN, first_line=number)
+    if tokens.at("end"):
+        return None
+    if tokens.at("name", "=") or tokens.at("string", "="):
+        raise tokens.error("functions are not supported", "Write a fact, such as Mother(Bo, Ann).")
+    mark = None
+    if tokens.at("-", "number"):
+        mark = tokens.take().text + tokens.take().text
+    elif tokens.peek().kind in ("!", "?", "number"):
+        token = tokens.take()
+        mark = token.text if token.kind == "number" else token.kind
+    fix = "A line holds one fact: P(A), !P(A), ?P(A) or 0.8 P(A)."
+    predicate = tokens.expect("name", "a predicate", fix).text
+    arguments: Arguments = ()
+    if tokens.skip("("):
+        parser = FormulaParser(tokens)
+        arguments = () if tokens.at(")") else parser.separated(parser.constant)
+        tokens.expect(")", "',' or ')'", "Put a name with spaces or punctuation in double quotes.")
+    tokens.skip(".")
+    tokens.expect("end", "the end of the line", fix)
+    return mark, predicate, arguments
+
+
+def _soft(mark: str, source: Source) -> Weights:
+    probability = exact_number(mark, source)
+    if not 0 <= probability <= 1:
+        raise InputError(f"{mark} is not a probability", source, "Give a number from 0 to 1.")
+    return probability, 1 - probability

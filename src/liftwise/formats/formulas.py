@@ -1,0 +1,204 @@
+"""Parse formulas by recursive descent.
+
+Binding, tightest first: comparisons, then `!`, `^`, `v`, `=>` and `<=>`. Equal operators group
+to the left, and a quantifier reaches as far right as it can.
+"""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from liftwise.formats.tokens import Lexicon, Tokens, unquote
+from liftwise.limits import MAX_ARITY, MAX_NESTING
+from liftwise.logic.formulas import (
+    Among,
+    And,
+    Atom,
+    Constant,
+    Exists,
+    Formula,
+    Iff,
+    Not,
+    Or,
+    Term,
+    Variable,
+    children,
+    forall,
+    implies,
+    negate,
+)
+
+NAME = r"\w[\w'-]*"
+MLN = Lexicon(
+    comment=r"//[^\n]*|/\*[\s\S]*?\*/",
+    name=NAME,
+    symbols="( ) [ ] { } , . ... ! ? ^ | => <=> = != < <= > >= + - * ~ #include",
+    synonyms={"¬": "!", "∧": "^", "⇒": "=>", "⇔": "<=>", "≠": "!=", "\N{LOGICAL OR}": "or"},
+)
+_CLOSERS = {"(": ")", "[": "]"}
+
+Item = TypeVar("Item")
+
+
+class FormulaParser:
+    """The formulas of `.mln`. Other languages override the spelling of terms and quantifiers."""
+
+    def __init__(self, tokens: Tokens) -> None:
+        self.tokens = tokens
+        self._depth = 0
+
+    def formula(self) -> Formula:
+        start = self.tokens.peek()
+        self._depth += 1
+        if self._depth <= MAX_NESTING:
+            formula = self._equivalence()
+            self._depth -= 1
+            # Chains of => deepen a formula without deepening the parser. Each level that the
+            # user writes adds at most two to the tree.
+            if self._depth or _height(formula) <= 2 * MAX_NESTING:
+                return formula
+        cause = f"this formula nests deeper than the limit of {MAX_NESTING}"
+        raise self.tokens.error(cause, "Split it into several rules.", start)
+
+    def _equivalence(self) -> Formula:
+        formula = self._implication()
+        while self.tokens.skip("<=>"):
+            formula = Iff((formula, self._implication()))
+        return formula
+
+    def _implication(self) -> Formula:
+        formula = self._disjunction()
+        while self.tokens.skip("=>"):
+            formula = implies(formula, self._disjunction())
+        return formula
+
+    def _disjunction(self) -> Formula:
+        parts = [self._conjunction()]
+        while self.at_or():
+            self.tokens.take()
+            parts.append(self._conjunction())
+        return Or(tuple(parts)) if len(parts) > 1 else parts[0]
+
+    def at_or(self) -> bool:
+        token, following = self.tokens.peek(), self.tokens.peek(1)
+        if token.kind == "name" and token.text in ("v", "V"):
+            # At the start of a line, v may begin a statement about something called v.
+            is_atom = following.kind == "(" and following.start == token.start + 1
+            is_name = is_atom or following.starts_line or following.kind in ("=", "!=", ".")
+            return not (token.starts_line and is_name)
+        if token.starts_line and self.tokens.at("|", "name", "|"):
+            return False
+        return token.kind in ("|", "or")
+
+    def _conjunction(self) -> Formula:
+        parts = [self.operand()]
+        while self.tokens.skip("^"):
+            parts.append(self.operand())
+        return And(tuple(parts)) if len(parts) > 1 else parts[0]
+
+    def operand(self) -> Formula:
+        negated = False
+        while self.tokens.skip("!"):
+            negated = not negated
+        formula = self.quantified() or self._group() or self.comparison() or self.atom()
+        return negate(formula) if negated else formula
+
+    def _group(self) -> Formula | None:
+        if self.tokens.peek().kind not in _CLOSERS:
+            return None
+        closer = _CLOSERS[self.tokens.take().kind]
+        formula = self.formula()
+        self.tokens.expect(closer, f"a connective or '{closer}'", "Check the brackets.")
+        return formula
+
+    def quantified(self) -> Formula | None:
+        tokens = self.tokens
+        universal = tokens.at_word("forall")
+        if not (universal or tokens.at_word("exist") or tokens.at_word("exists")):
+            return None
+        if not tokens.at("name", "name") or tokens.peek(1).starts_line:
+            return None
+        tokens.take()
+        variables = self.separated(self.variable)
+        body = self.formula()
+        return forall(variables, body) if universal else Exists(variables, body)
+
+    def comparison(self) -> Formula | None:
+        tokens = self.tokens
+        if tokens.peek().kind not in ("name", "number", "string"):
+            return None
+        sign = tokens.peek(1)
+        if sign.kind in ("=", "!="):
+            left = self.term()
+            tokens.take()
+            equality = Among((left, self.term()))
+            return equality if sign.kind == "=" else Not(equality)
+        excluded = tokens.at_word("not", 1)
+        if tokens.at_word("in", 1 + excluded) and tokens.peek(2 + excluded).kind == "{":
+            member = self.term()
+            tokens.position += 2 + excluded
+            options = () if tokens.at("}") else self.separated(self.term)
+            tokens.expect("}", "',' or '}'")
+            membership = Among((member, *options))
+            return Not(membership) if excluded else membership
+        if sign.kind in ("<", "<=", ">", ">="):
+            raise tokens.error(f"the built-in comparison {sign.text} is not supported")
+        return None
+
+    def atom(self) -> Atom:
+        tokens = self.tokens
+        if tokens.at("*"):
+            raise tokens.error("'*' for both signs is not supported", "Write out each formula.")
+        name = tokens.expect("name", "a formula", "Write an atom here, such as Smokes(x).")
+        if tokens.peek().starts_line or not tokens.skip("("):
+            return Atom(name.text)
+        terms = () if tokens.at(")") else self.separated(self.term)
+        if tokens.at("("):
+            raise tokens.error("functions are not supported", "Use a predicate with a ! argument.")
+        tokens.expect(")", "',' or ')'", "Put a name with spaces or punctuation in double quotes.")
+        if len(terms) > MAX_ARITY:
+            raise tokens.error(f"an atom may have at most {MAX_ARITY} arguments", "", name)
+        return Atom(name.text, terms)
+
+    def term(self) -> Term:
+        tokens = self.tokens
+        if tokens.at("+", "name"):
+            raise tokens.error("'+' for a weight per constant is not supported")
+        if tokens.at("-", "number"):
+            return Constant(tokens.take().text + tokens.take().text)
+        if tokens.at("string"):
+            return Constant(unquote(tokens.take().text))
+        if tokens.at("number"):
+            return Constant(tokens.take().text)
+        name = tokens.expect("name", "a variable or a constant").text
+        return Variable(name) if self.is_variable(name) else Constant(name)
+
+    def is_variable(self, name: str) -> bool:
+        return name[0].islower()
+
+    def variable(self) -> Variable:
+        token, term = self.tokens.peek(), self.term()
+        if not isinstance(term, Variable):
+            fix = f"Write {token.text.swapcase()} for a variable."
+            raise self.tokens.error(f"{token.text} is a constant, not a variable", fix, token)
+        return term
+
+    def constant(self) -> str:
+        token, term = self.tokens.peek(), self.term()
+        if isinstance(term, Variable):
+            fix = f'Write {term.name[0].swapcase() + term.name[1:]} or "{term.name}".'
+            raise self.tokens.error(f"{term.name} is a variable, not a constant", fix, token)
+        return term.name
+
+    def separated(self, item: Callable[[], Item]) -> tuple[Item, ...]:
+        """One or more items with commas between."""
+        items = [item()]
+        while self.tokens.skip(","):
+            items.append(item())
+        return tuple(items)
+
+
+def _height(formula: Formula) -> int:
+    height, level = 0, [formula]
+    while level:
+        height, level = height + 1, [part for whole in level for part in children(whole)]
+    return height

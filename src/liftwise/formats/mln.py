@@ -1,0 +1,199 @@
+"""Read Markov logic: Alchemy's `.mln`, with the additions in docs/language.md."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+from liftwise.errors import InputError, Source
+from liftwise.formats.formulas import MLN, FormulaParser
+from liftwise.formats.tokens import Tokens
+from liftwise.limits import MAX_ARITY, MAX_OBJECTS, MAX_SOFT_WEIGHT
+from liftwise.logic.formulas import Formula
+from liftwise.logic.model import Factor, Model, Objects, Predicate, Rule, Type, Weights
+from liftwise.logic.typecheck import typecheck
+
+
+def read_mln(text: str, name: str) -> Model:
+    return _Reader(Tokens(text, name, MLN)).model()
+
+
+class _Reader(FormulaParser):
+    def __init__(self, tokens: Tokens) -> None:
+        super().__init__(tokens)
+        self.types: dict[str, Type] = {}
+        self.predicates: dict[str, Predicate] = {}
+        self.rules: list[Rule] = []
+        self.weights: list[tuple[str, Weights, Source]] = []
+        self.closed: list[tuple[str, bool, Source]] = []
+
+    def model(self) -> Model:
+        while not self.tokens.at("end"):
+            self._statement()
+            if not self.tokens.peek().starts_line and self.tokens.peek(-1).kind != ".":
+                raise self.tokens.unexpected(
+                    "the end of the statement",
+                    "Join formulas with ^, v, => or <=>, and put each statement on its own line.",
+                )
+        if not self.predicates and not self.rules:
+            fix = "Declare one, as in Smokes(person)."
+            raise InputError("the model has no predicates", Source(self.tokens.name), fix)
+        for predicate in self.predicates.values():
+            for name in predicate.types:
+                self.types.setdefault(name, Type(name, predicate.source))
+        # Names are resolved last, so the order of statements does not matter.
+        model = Model(self.types, self.predicates)
+        for name, weights, source in self.weights:
+            predicate = model.predicate(name, source)
+            if predicate.weights:
+                raise InputError(f"{name} already has weights", source, "Keep one weight line.")
+            self.predicates[predicate.name] = replace(predicate, weights=weights)
+        closed: dict[str, bool] = {}
+        for name, is_closed, source in self.closed:
+            if closed.setdefault(model.predicate(name, source).name, is_closed) != is_closed:
+                raise InputError(f"{name} is both open and closed", source, "Keep one of the two.")
+        rules = (replace(r, formula=typecheck(r.formula, model, r.source)) for r in self.rules)
+        return replace(model, rules=tuple(rules), closed=closed)
+
+    def _statement(self) -> None:
+        tokens = self.tokens
+        has_operand = tokens.at("name", "name") and not tokens.peek(1).starts_line
+        has_operand = has_operand and tokens.peek(1).text not in ("v", "V", "in", "not")
+        if tokens.at("#include"):
+            raise tokens.error("#include is not supported", "Paste the other file's text here.")
+        if tokens.at("name", "~"):
+            raise tokens.error("unknown sizes are not supported", "State a size: person = 100.")
+        if self._at_type():
+            self._type()
+        elif has_operand and tokens.at_word("weight"):
+            self._weight()
+        elif has_operand and (tokens.at_word("open") or tokens.at_word("closed")):
+            is_closed, source = tokens.at_word("closed"), tokens.source(tokens.take())
+            names = self.separated(lambda: tokens.expect("name", "a predicate").text)
+            self.closed += [(name, is_closed, source) for name in names]
+        elif not self._declaration():
+            self._rule()
+
+    def _at_type(self) -> bool:
+        """`day = 7` declares a type, but `x = 7 => P(x).` is a rule."""
+        tokens = self.tokens
+        if tokens.at("name", "=", "number"):
+            following = tokens.peek(3)
+            return following.starts_line or following.kind in ("{", ",")
+        return tokens.at("name", "=", "{") or tokens.at("name", "=", "-")
+
+    def _type(self) -> None:
+        tokens = self.tokens
+        name = tokens.take()
+        if name.text in self.types:
+            fix = f"Merge this with the declaration at {self.types[name.text].source.place}."
+            raise tokens.error(f"the type {name.text} is declared twice", fix, name)
+        tokens.take()
+        size = None if tokens.at("{") else tokens.integer("a size")
+        if size is not None and not 0 <= size <= MAX_OBJECTS:
+            raise tokens.error("a size must be from 0 to 10^18", "", name)
+        listed = tokens.skip("{")
+        objects = self._objects() if listed else Objects()
+        self.types[name.text] = Type(name.text, tokens.source(name), objects, size, listed)
+
+    def _objects(self) -> Objects:
+        tokens = self.tokens
+        if tokens.at("number", ",", "...") or tokens.at("-", "number", ",", "..."):
+            start, first = tokens.peek(), tokens.integer("the start of a range")
+            tokens.position += 2
+            tokens.expect(",", fix="Write a range as {1, ..., 7}.")
+            last = tokens.integer("the end of a range")
+            if not -MAX_OBJECTS <= first <= last <= MAX_OBJECTS:
+                raise tokens.error("a range must run upwards, within 10^18 of zero", "", start)
+            tokens.expect("}")
+            return Objects(integers=range(first, last + 1))
+        names = []
+        while not tokens.skip("}"):
+            if tokens.at("..."):
+                raise tokens.error("a range has just two ends", "Write it as {1, ..., 7}.")
+            names.append(self.constant())
+            if not tokens.at("}"):
+                tokens.expect(",", "',' or '}'", "Put a name with spaces in double quotes.")
+        return Objects(names)
+
+    def _weight(self) -> None:
+        tokens = self.tokens
+        source = tokens.source(tokens.take())
+        name = tokens.take().text
+        if_true = self._multiplier("the weight of a true atom")
+        self.weights.append(
+            (name, (if_true, self._multiplier("the weight of a false atom")), source)
+        )
+
+    def _multiplier(self, wanted: str) -> Fraction:
+        if self.tokens.peek().starts_line:
+            raise self.tokens.unexpected(wanted, "Give two numbers, as in: weight Friends 4 1")
+        return self.tokens.number(wanted)
+
+    def _declaration(self) -> bool:
+        """Read a predicate's declaration, or leave the tokens as they are."""
+        tokens = self.tokens
+        start = tokens.position
+        if tokens.at("name", "name", "(") and tokens.peek(1).text not in ("v", "V"):
+            is_quantifier = any(map(tokens.at_word, ("forall", "exist", "exists")))
+            if not is_quantifier and not tokens.peek(1).starts_line:
+                fix = "Declare a predicate with a ! argument, as in Mother(person, person!)."
+                raise tokens.error("functions are not supported", fix)
+        name, types, marked = tokens.take(), [], []
+        complete = name.kind == "name"
+        if not tokens.peek().starts_line and tokens.skip("("):
+            while tokens.at("name"):
+                types.append(tokens.take().text)
+                if tokens.skip("!"):
+                    marked.append(len(types) - 1)
+                if not tokens.skip(","):
+                    break
+            complete = complete and tokens.skip(")")
+        goes_on = tokens.peek().kind in ("^", "=>", "<=>") or self.at_or()
+        if not complete or goes_on or not tokens.peek().starts_line or name.text in self.predicates:
+            tokens.position = start
+            return False
+        if len(types) > MAX_ARITY:
+            raise tokens.error(f"a predicate may have at most {MAX_ARITY} arguments", "", name)
+        source = tokens.source_since(start)
+        self.predicates[name.text] = Predicate(name.text, tuple(types), source, tuple(marked))
+        return True
+
+    def _rule(self) -> None:
+        tokens = self.tokens
+        start, first = tokens.position, tokens.peek()
+        if first.kind == "name" and first.text in self.predicates and self._is_redeclaration():
+            fix = "Remove it. If it is a rule, give it a weight or end it with a full stop."
+            raise tokens.error(f"{first.text} is declared twice", fix)
+        weight = self._soft_weight()
+        formula: Formula = self.formula()
+        is_hard = not tokens.peek().starts_line and tokens.skip(".")
+        source = tokens.source_since(start)
+        if is_hard and weight is not None:
+            fix = "Drop the full stop for a soft rule, or the weight for a hard one."
+            raise InputError("this rule has both a weight and a full stop", source, fix)
+        if not is_hard and weight is None and tokens.peek().starts_line:
+            fix = "Put a weight before a soft rule, or a full stop after a hard one."
+            raise InputError("this rule has neither a weight nor a full stop", source, fix)
+        self.rules.append(Rule(formula, source, None if weight is None else Factor(1, weight)))
+
+    def _is_redeclaration(self) -> bool:
+        line = self.tokens.source(self.tokens.peek()).text
+        declared = self.predicates[self.tokens.peek().text].source.text
+        return "(" in line and line.replace(" ", "") == declared.replace(" ", "")
+
+    def _soft_weight(self) -> Fraction | None:
+        tokens = self.tokens
+        start = tokens.peek()
+        if start.kind not in ("number", "+", "-") or tokens.peek(1).kind in ("=", "!="):
+            return None
+        weight = tokens.number("a weight")
+        number = tokens.peek(-1)
+        if tokens.at(".") and tokens.peek().start == number.start + len(number.text):
+            tokens.take()  # "2." is a way to write two.
+        if tokens.at(",", "number"):
+            raise tokens.error("a weight has a decimal comma", "Write 1.5, not 1,5.")
+        if tokens.peek().starts_line:
+            raise tokens.unexpected("a formula", "Put the formula on the same line as its weight.")
+        if abs(weight) > MAX_SOFT_WEIGHT:
+            fix = "Make the rule hard: drop the weight and end it with a full stop."
+            raise tokens.error("a weight must be within 10^30 of zero", fix, start)
+        return weight

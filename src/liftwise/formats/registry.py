@@ -1,0 +1,28 @@
+"""The table of languages, and the choice among them by name or file extension."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from liftwise.errors import InputError, Source
+from liftwise.formats.mln import read_mln
+from liftwise.logic.model import Model
+
+READERS: dict[str, Callable[[str, str], Model]] = {"mln": read_mln}
+"""By format. A reader takes the text, and the name to give in messages."""
+_EXTENSIONS = {".mln": "mln"}
+
+
+def reader_for(format_name: str) -> Callable[[str, str], Model]:
+    if format_name not in READERS:
+        raise InputError(f"unknown format {format_name}", fix=f"Choose from {', '.join(READERS)}.")
+    return READERS[format_name]
+
+
+def format_of(path: Path) -> str:
+    if path.suffix.lower() not in _EXTENSIONS:
+        raise InputError(
+            "cannot tell the language of this model from its extension",
+            Source(str(path)),
+            f"Use {', '.join(_EXTENSIONS)}, or say --format with one of {', '.join(READERS)}.",
+        )
+    return _EXTENSIONS[path.suffix.lower()]

@@ -1,0 +1,111 @@
+"""The lifted engine's answers to `count` and `query`."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
+
+from liftwise.arithmetic import Number
+from liftwise.arithmetic.rounding import log_decimal, ratio, sign_of, to_float, to_fraction
+from liftwise.errors import UnansweredError
+from liftwise.lifted.counting import Counter
+from liftwise.lifted.marginals import Marginals
+from liftwise.limits import MAX_ANSWERS, Budget, magnitude
+from liftwise.logic.formulas import Atom, Iff, Variable, as_literal, atom_text, free_variables
+from liftwise.logic.groundings import groundings, object_text, row_count
+from liftwise.logic.model import Predicate
+from liftwise.logic.populations import stand_in_number
+from liftwise.logic.problem import Problem
+from liftwise.logic.queries import Query
+from liftwise.logic.results import Answer, CountResult, Probability, QueryResult
+
+_FORMULA = "the query"  # Names a formula with free variables; no user's predicate has a space.
+
+
+class LiftedEngine:
+    def __init__(self, exact: bool, budget: Budget) -> None:
+        self._exact = exact
+        self._budget = budget
+
+    def count(self, problem: Problem) -> CountResult:
+        total = Counter(problem, self._exact, self._budget).count()
+        fraction = to_fraction(total) if self._exact else None
+        return CountResult(log_count=log_decimal(total), sign=sign_of(total), count=fraction)
+
+    def query(self, problem: Problem, queries: Sequence[Query]) -> QueryResult | None:
+        """The answers, or None if the count is zero."""
+        for query in queries:
+            if (rows := row_count(problem, free_variables(query.formula))) > MAX_ANSWERS:
+                raise UnansweredError(
+                    f"this query has {magnitude(rows)} answers, and the limit is {MAX_ANSWERS:,}",
+                    query.source,
+                    "Put constants in place of some variables.",
+                )
+        literals = filter(None, (as_literal(query.formula) for query in queries))
+        targets = {(atom.predicate, sign) for atom, sign in literals}
+        marginals = Marginals(problem, targets, self._exact, self._budget)
+        if marginals.total == 0:
+            return None
+        answers: list[Answer] = []
+        for query in queries:
+            if literal := as_literal(query.formula):
+                answers += self._literal(problem, query, *literal, marginals)
+            elif free_variables(query.formula):
+                answers += self._open_formula(problem, query)
+            else:
+                both = problem.given(query.formula, query.source)
+                weight = Counter(both, self._exact, self._budget).count()
+                answers.append(
+                    Answer(query.source.text, self._round(ratio(weight, marginals.total)))
+                )
+        return QueryResult(answers=tuple(answers))
+
+    def _round(self, probability: Number) -> Probability:
+        return Probability(
+            *to_float(probability), to_fraction(probability) if self._exact else None
+        )
+
+    def _rows(
+        self, problem: Problem, atom: Atom, sign: bool, marginals: Marginals, skip_fixed: bool
+    ) -> Iterator[tuple[tuple[str, ...], Probability, int | None]]:
+        """The arguments, probability and multiplicity of each grounding of a literal."""
+        variables, target = free_variables(atom), (atom.predicate, sign)
+        constants = tuple(term.name for term in atom.terms)
+        places = [
+            variables.index(term) if isinstance(term, Variable) else len(variables) + position
+            for position, term in enumerate(atom.terms)
+        ]
+        types = [term.type for term in atom.terms]
+        rows = row_count(problem, variables)
+        known: dict[Hashable, Probability] = {}
+        for done, (names, count) in enumerate(groundings(problem, variables)):
+            if not done % 256:
+                self._budget.check("listing the answers", done, rows)
+            arguments = tuple(map((names + constants).__getitem__, places))
+            if skip_fixed and 0 in problem.observation(atom.predicate, arguments):
+                continue
+            objects = list(zip(types, arguments, strict=True))
+            if (orbit := marginals.orbit(target, objects)) not in known:
+                known[orbit] = self._round(marginals.probability(target, objects))
+            yield arguments, known[orbit], count
+
+    def _literal(
+        self, problem: Problem, query: Query, atom: Atom, sign: bool, marginals: Marginals
+    ) -> Iterator[Answer]:
+        name = atom.predicate if sign else f"!{atom.predicate}"
+        for arguments, probability, count in self._rows(
+            problem, atom, sign, marginals, query.by_name
+        ):
+            yield Answer(atom_text(name, map(object_text, arguments)), probability, None, count)
+
+    def _open_formula(self, problem: Problem, query: Query) -> Iterator[Answer]:
+        """Define a predicate by the formula, and ask for its marginals."""
+        variables = free_variables(query.formula)
+        atom = Atom(_FORMULA, variables)
+        predicate = Predicate(_FORMULA, tuple(v.type for v in variables), query.source)
+        problem = replace(problem, predicates={**problem.predicates, _FORMULA: predicate})
+        problem = problem.given(Iff((atom, query.formula)), query.source)
+        marginals = Marginals(problem, [(_FORMULA, True)], self._exact, self._budget)
+        for arguments, probability, count in self._rows(problem, atom, True, marginals, False):
+            if probability.digits != "0.0":
+                names = (n if stand_in_number(n) is None else object_text(n) for n in arguments)
+                bindings = {v.name: name for v, name in zip(variables, names, strict=True)}
+                yield Answer(query.source.text, probability, bindings, count)

@@ -1,0 +1,98 @@
+"""The probability of every atom of some predicates, from one pass over one circuit.
+
+The derivative of the count by a probe on some literals is the weight of the worlds, each taken
+once for every such literal that holds in it. Symmetric literals share that equally.
+"""
+
+from collections.abc import Collection, Hashable, Sequence
+from typing import NamedTuple
+
+from liftwise.arithmetic import Number
+from liftwise.arithmetic.rounding import is_certified, ratio
+from liftwise.errors import Source
+from liftwise.lifted.counting import Counter
+from liftwise.lifted.layout import Object
+from liftwise.lifted.shattering import Piece, Slot, Target
+from liftwise.limits import Budget
+from liftwise.logic.formulas import Atom, Constant, Not
+from liftwise.logic.problem import Problem
+
+# After this many answers have each needed a count of their own, more precision is tried for all.
+_PATIENCE = 3
+
+
+class Orbit(NamedTuple):
+    """Literals that a symmetry of the problem maps to each other."""
+
+    piece: Piece
+    sign: bool
+    groups: tuple[tuple[int, int], ...]
+    """The domain and group of each distinct object that is not an individual."""
+
+
+class Marginals:
+    def __init__(
+        self,
+        problem: Problem,
+        targets: Collection[Target],
+        exact: bool,
+        budget: Budget,
+        pinned: tuple[Object, ...] = (),
+    ) -> None:
+        self._problem = problem
+        self._exact = exact
+        self._budget = budget
+        counter = Counter(problem, exact, budget, targets, pinned)
+        self._shattering = counter.shattering
+        self._refinements = counter.refinements()
+        self.total, self._evaluation = next(self._refinements)
+        self._narrower: dict[Hashable, Marginals] = {}  # Only the latest is kept.
+        self._own_counts = 0
+
+    def orbit(self, target: Target, objects: Sequence[Object]) -> Orbit:
+        slots: dict[Object, Slot] = {}
+        groups: list[tuple[int, int]] = []
+        for one in objects:
+            if one in slots:
+                continue
+            if place := self._shattering.layout.place(one):
+                slots[one] = place[0], [domain for domain, _ in groups].count(place[0])
+                groups.append(place)
+            else:
+                slots[one] = one[1]
+        piece = target[0], tuple([slots[one] for one in objects])
+        return Orbit(piece, target[1], tuple(groups))
+
+    def probability(self, target: Target, objects: Sequence[Object]) -> Number:
+        orbit, layout = self.orbit(target, objects), self._shattering.layout
+        blocks = [layout.blocks[domain] for domain, _ in orbit.groups]
+        if len(blocks) > 1 and any(len(block.group_sizes) > 1 for block in blocks):
+            # Probes tell groups apart on one argument only, so the others are pinned.
+            pinned = tuple(one for one in dict.fromkeys(objects) if layout.place(one))[:-1]
+            if (target, pinned) not in self._narrower:
+                narrower = Marginals(self._problem, [target], self._exact, self._budget, pinned)
+                self._narrower = {(target, pinned): narrower}
+            return self._narrower[target, pinned].probability(target, objects)
+        if not is_certified(weight := self._weight(orbit)):
+            self._own_counts += 1
+            if self._own_counts in (_PATIENCE, 2 * _PATIENCE, 3 * _PATIENCE):
+                self.total, self._evaluation = next(self._refinements)
+                weight = self._weight(orbit)
+        if not is_certified(weight):
+            # A rare literal is lost in the error of the whole, and needs a bound of its own.
+            atom = Atom(target[0], tuple(Constant(name, kind) for kind, name in objects))
+            problem = self._problem.given(atom if target[1] else Not(atom), Source("the query"))
+            weight = Counter(problem, self._exact, self._budget).count()
+        return ratio(weight, self.total)
+
+    def _weight(self, orbit: Orbit) -> Number:
+        """Of the worlds in which one literal of the orbit holds."""
+        probes = self._evaluation.probes.get(self._shattering.probes[orbit.piece, orbit.sign])
+        if len(orbit.groups) == 1:
+            domain, lane = orbit.groups[0]
+            size = self._shattering.layout.blocks[domain].group_sizes[lane]
+        else:
+            lane, size = 0, self._shattering.atom_count(orbit.piece)
+        if probes is None or probes[lane].adjoint is None:
+            return 0
+        return ratio(probes[lane].adjoint, size)

@@ -1,0 +1,165 @@
+"""Rewrite formulas with the sizes in view, before they become clauses.
+
+Variables over chosen small types are expanded, empty types vanish, and quantifiers move inwards.
+Afterwards every variable ranges over at least one object.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import product
+from math import prod
+
+from liftwise.errors import UnansweredError
+from liftwise.limits import Budget
+from liftwise.logic.formulas import (
+    FALSE,
+    TRUE,
+    Among,
+    And,
+    Atom,
+    Constant,
+    Exists,
+    Formula,
+    Iff,
+    Not,
+    Or,
+    Term,
+    Variable,
+    free_variables,
+    negate,
+    rebuild,
+    substitute,
+)
+from liftwise.logic.model import Predicate
+from liftwise.logic.problem import Problem
+
+SMALL_TYPE = 64
+"""The most objects for which a type is expanded: exactly-one takes a clause for each pair."""
+
+
+def choose_expansions(problem: Problem) -> set[str]:
+    """Types to expand: small exactly-one arguments, and small sides of an evidence table."""
+    expanded = set()
+    for name, predicate in problem.predicates.items():
+        values = [predicate.types[position] for position in predicate.exactly_one]
+        if prod(map(problem.size, values)) <= SMALL_TYPE:
+            expanded.update(values)
+        if len(set(predicate.types)) == 2 and name in problem.facts:
+            # Has(page, word) over a few words is then unary evidence on the pages.
+            small, large = sorted(set(predicate.types), key=lambda t: (problem.size(t), t))
+            if problem.size(small) <= min(SMALL_TYPE, len(problem.objects(large)) // 4):
+                expanded.add(small)
+    return expanded
+
+
+class Preparer:
+    def __init__(self, problem: Problem, expanded: set[str], budget: Budget) -> None:
+        self.problem = problem
+        self.budget = budget
+        self.expanded = expanded | {t for t in problem.populations if not problem.size(t)}
+
+    def instances(self, formula: Formula) -> Iterator[tuple[Formula, tuple[Variable, ...]]]:
+        """The simplified instances of a rule, each with the free variables that it still has."""
+        variables = free_variables(formula)
+        for binding in self._bindings(variables):
+            kept = tuple(variable for variable in variables if variable not in binding)
+            yield self._simplify(substitute(formula, binding)), kept
+
+    def alternatives(self, predicate: Predicate) -> Iterator[list[Atom]]:
+        """Lists of atoms of which exactly one is true."""
+        terms = [Variable(f"x{i}", type_name) for i, type_name in enumerate(predicate.types)]
+        values = [terms[position] for position in predicate.exactly_one]
+        if any(value.type not in self.expanded for value in values):
+            raise UnansweredError(
+                f"an exactly-one argument may range over at most {SMALL_TYPE} objects",
+                predicate.source,
+            )
+        for row in self._bindings([term for term in terms if term not in values]):
+            yield [
+                Atom(predicate.name, tuple({**row, **choice}.get(term, term) for term in terms))
+                for choice in self._bindings(values)
+            ]
+
+    def _bindings(self, variables: Sequence[Variable]) -> Iterator[Mapping[Variable, Term]]:
+        """Every way to replace those variables whose types are expanded."""
+        chosen = [variable for variable in variables if variable.type in self.expanded]
+        count = prod(self.problem.size(variable.type) for variable in chosen)
+        self.budget.reserve(2000 * count, "expanding a rule over its small types")
+        objects = [self.problem.populations[variable.type].everybody() for variable in chosen]
+        for names in product(*objects):
+            self.budget.check("expanding a rule over its small types")
+            yield {v: Constant(name, v.type) for v, name in zip(chosen, names, strict=True)}
+
+    def _simplify(self, formula: Formula) -> Formula:
+        if isinstance(formula, Among):
+            return _comparison(formula)
+        if isinstance(formula, Exists):
+            cases = []
+            for binding in self._bindings(formula.variables):
+                case = self._simplify(substitute(formula.body, binding))
+                for variable in reversed(formula.variables):
+                    case = _exists(variable, case)
+                cases.append(case)
+            return _join(Or, cases)
+        formula = rebuild(formula, self._simplify)
+        if isinstance(formula, Not):
+            return _negation(formula.body)
+        if isinstance(formula, And | Or):
+            return _join(type(formula), formula.parts)
+        if isinstance(formula, Iff):
+            for known, other in (formula.parts, formula.parts[::-1]):
+                if known in (TRUE, FALSE):
+                    return other if known == TRUE else _negation(other)
+        return formula
+
+
+def _negation(formula: Formula) -> Formula:
+    """Push a negation through conjunctions and disjunctions."""
+    if isinstance(formula, And | Or):
+        return _join(Or if isinstance(formula, And) else And, list(map(_negation, formula.parts)))
+    return negate(formula)
+
+
+def _join(connective: type[And] | type[Or], parts: Sequence[Formula]) -> Formula:
+    flat: list[Formula] = []
+    for part in parts:
+        flat += part.parts if isinstance(part, connective) else [part]
+    absorbing = FALSE if connective is And else TRUE
+    if absorbing in flat:
+        return absorbing
+    return flat[0] if len(flat) == 1 else connective(tuple(flat))
+
+
+def _comparison(formula: Among) -> Formula:
+    """Split into equalities of two variables, and memberships of a variable in constants."""
+    first, *others = formula.terms
+    if first in others:
+        return TRUE
+    variables = [other for other in others if isinstance(other, Variable)]
+    cases: list[Formula] = [Among((variable, first)) for variable in variables]
+    constants = [other for other in others if isinstance(other, Constant)]
+    if constants and isinstance(first, Variable):
+        cases.append(Among((first, *constants)))
+    return _join(Or, cases)
+
+
+def _exists(variable: Variable, body: Formula) -> Formula:
+    """Quantify as little of the body as possible, so that each part has few variables."""
+    if variable not in free_variables(body):
+        return body
+    if isinstance(body, And):
+        inside = [part for part in body.parts if variable in free_variables(part)]
+        if len(inside) < len(body.parts):
+            outside = [part for part in body.parts if variable not in free_variables(part)]
+            return _join(And, [*outside, _exists(variable, _join(And, inside))])
+    if isinstance(body, Or) and len(free_variables(body)) > 2:
+        return _join(Or, [_exists(variable, part) for part in body.parts])
+    if isinstance(body, Exists):
+        if len(free_variables(body.body)) > 2 and isinstance(body.body, And):
+            # The other order of elimination may be the one that needs just two variables.
+            inner = _exists(variable, body.body)
+            if isinstance(inner, And):
+                for other in body.variables:
+                    inner = _exists(other, inner)
+                return inner
+        return Exists((variable, *body.variables), body.body)
+    return Exists((variable,), body)

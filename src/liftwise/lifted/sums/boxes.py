@@ -1,0 +1,135 @@
+"""Boxes of count vectors, and a proved upper bound on the terms in one."""
+
+from collections.abc import Sequence
+from math import isqrt, log, prod
+from operator import mul
+from typing import NamedTuple
+
+from liftwise.lifted.sums.landscape import Landscape
+from liftwise.lifted.sums.terms import Counts
+
+
+class Box(NamedTuple):
+    low: list[int]
+    high: list[int]
+    entries: list[Counts]
+    """The entries of the table that lie in the box."""
+
+
+def tightened(landscape: Landscape, box: Box) -> Box | None:
+    """Shrink a box to the counts that its sizes and forbidden pairs allow; None if none do."""
+    low, high, entries = list(box.low), list(box.high), box.entries
+    columns = landscape.columns
+    while True:
+        before = low + high
+        for u, v in landscape.forbidden:
+            if u == v:
+                high[u] = min(high[u], 1)
+            elif low[u] or low[v]:
+                high[v if low[u] else u] = 0
+        for size, axes in landscape.crowds:
+            spare = size - sum(low[axes.start : axes.stop])
+            excess = sum(high[axes.start : axes.stop]) - size
+            if spare < 0 or excess < 0:
+                return None
+            for v in axes:
+                low[v], high[v] = max(low[v], high[v] - excess), min(high[v], low[v] + spare)
+        for column, v in enumerate(columns):
+            entries = [entry for entry in entries if low[v] <= entry[column] <= high[v]]
+        if not entries or any(map(int.__gt__, low, high)):
+            return None
+        for v, values in zip(columns, zip(*entries, strict=True), strict=True):
+            low[v], high[v] = min(values), max(values)
+        if not landscape.forbidden or before == low + high:
+            return Box(low, high, entries)
+
+
+def log_volume(landscape: Landscape, box: Box) -> float:
+    """Bounds the number of terms in a box, even when a stride weighs each sampled one more."""
+    volume = len(box.entries)
+    for _, axes in landscape.crowds:
+        sides = [box.high[v] - box.low[v] + 1 + isqrt(box.high[v] + 1) // 2 * 2 for v in axes]
+        volume *= prod(sides) // min(sides)
+    return log(volume)
+
+
+def ceiling(landscape: Landscape, box: Box) -> tuple[int, list[int]]:
+    """A bound on the log of every term in a tightened box, and the point that is likeliest to
+    come near it.
+
+    The entropy lies under its tangent at the centre. The quadratic is expanded at a corner where
+    each crowd's most promising axis, its pivot, holds all spare objects. Objects only leave the
+    pivots, so each second-order term is at most a count times a constant. What is left is linear,
+    and is maximised greedily. Along a face where the quadratic is flat, nothing is lost.
+    """
+    low, high = box.low, box.high
+    widths = [top - bottom for bottom, top in zip(low, high, strict=True)]
+    groups = [*landscape.crowds, (sum(box.entries[0]), landscape.columns)]
+    spares = [size - sum(low[axes.start : axes.stop]) for size, axes in groups]
+    centre = low.copy()
+    for spare, (_, axes) in zip(spares, groups, strict=True):
+        if spare:
+            room = sum(widths[axes.start : axes.stop])
+            for v in axes:
+                centre[v] += widths[v] * spare // room
+    tangents = [landscape.tangent(count) for count in centre[: landscape.columns.start]]
+    tangents += [0] * len(landscape.columns)
+
+    promise = list(map(int.__sub__, landscape.gradient(centre), tangents))
+    corner = low.copy()
+    movers: list[tuple[int, int, int]] = []  # An axis, its pivot and its group.
+    for group, (_, axes) in enumerate(groups):
+        if free := [v for v in axes if widths[v]]:
+            pivot = max(free, key=promise.__getitem__)
+            corner[pivot] += spares[group]
+            movers += [(v, pivot, group) for v in free if v != pivot]
+    gradient = landscape.gradient(corner)
+    bound = landscape.constant + landscape.quadratic(corner, gradient)
+    for v in range(landscape.columns.start):
+        bound -= landscape.log_factorial(centre[v]) + (corner[v] - centre[v]) * tangents[v]
+
+    # A cross term is charged to the less promising of its axes, which will stay at the corner.
+    movers.sort(key=lambda m: (m[2] == len(groups) - 1, promise[m[0]] - promise[m[1]]))
+    slopes = [0] * len(low)
+    for index, (v, pivot, own_group) in enumerate(movers):
+        slope = gradient[v] - tangents[v] - gradient[pivot] + tangents[pivot]
+        own = landscape.curvature(v, pivot, v, pivot)
+        if own < 0:
+            offset = centre[v] - low[v]
+            bound -= own * offset * offset // 2
+            slope += own * offset
+        totals, peaks = [0] * len(groups), [0] * len(groups)
+        peaks[own_group] = max(own, 0) // 2
+        totals[own_group] = peaks[own_group] * widths[v]
+        for other, other_pivot, group in movers[index + 1 :]:
+            if (cross := landscape.curvature(v, pivot, other, other_pivot)) > 0:
+                totals[group] += cross * widths[other]
+                peaks[group] = max(peaks[group], cross)
+        slopes[v] = slope + sum(map(min, totals, map(mul, peaks, spares)))
+    gain, point = _best_linear(landscape, box, slopes, spares)
+    return bound + gain, point
+
+
+def _best_linear(
+    landscape: Landscape, box: Box, slopes: Sequence[int], spares: Sequence[int]
+) -> tuple[int, list[int]]:
+    """Maximise `slopes . (point - low)` plus the table's own log weight."""
+    point = box.low.copy()
+    for spare, (_, axes) in zip(spares, landscape.crowds, strict=False):
+        for v in sorted(axes, key=slopes.__getitem__, reverse=True):
+            point[v] += (taken := min(spare, box.high[v] - box.low[v]))
+            spare -= taken
+    split, own = landscape.columns.start, landscape.entries
+    tail = slopes[split:]
+    best = max(box.entries, key=lambda entry: own[entry] + sum(map(mul, tail, entry)))
+    point[split:] = best
+    return own[best] + sum(map(mul, slopes, map(int.__sub__, point, box.low))), point
+
+
+def strides(landscape: Landscape, box: Box) -> dict[int, int]:
+    """The step for each axis to loop over. Each crowd's fullest free axis takes what is left."""
+    steps: dict[int, int] = {}
+    for _, axes in landscape.crowds:
+        pivot = max(axes, key=lambda v: (box.high[v] > box.low[v], box.low[v], box.high[v]))
+        steps |= {v: landscape.stride(v, pivot, box.low) for v in axes if v != pivot}
+    return steps

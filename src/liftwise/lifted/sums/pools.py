@@ -1,0 +1,95 @@
+"""Pool crowds that share their cells, such as people who each have their own soft evidence.
+
+The ways to fill the cells are the coefficients of a product of one polynomial for each crowd.
+"""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from itertools import combinations
+from math import comb
+from operator import add, mul
+
+from liftwise.arithmetic import Number
+from liftwise.arithmetic.systems import Arithmetic, product
+from liftwise.lifted.sums.terms import Counts, Crowd, Pairs
+from liftwise.limits import Budget
+
+_TASK = "pooling the evidence"
+Filling = dict[Counts, Number]
+
+
+class PoolStage:
+    is_last = True
+
+    def __init__(
+        self, crowds: Sequence[Crowd], pairs: Pairs, numbers: Arithmetic, budget: Budget
+    ) -> None:
+        self.cells = sorted(crowds[0].weights)
+        size = sum(crowd.size for crowd in crowds)
+        self.option_count = comb(size + len(self.cells) - 1, size)
+        self.span = size if len(self.cells) > 1 else 0
+        self._crowds = crowds
+        self._pairs = pairs
+        self._numbers = numbers
+        self._budget = budget
+
+    def options(self, placed: int, most: int | None) -> Iterable[tuple[Counts, Number]]:
+        return self._options
+
+    @cached_property
+    def _options(self) -> list[tuple[Counts, Number]]:
+        self._budget.reserve(3000 * self.option_count, _TASK)
+        level = [self._expand(crowd) for crowd in self._budget.track(self._crowds, _TASK)]
+        while len(level) > 1:
+            starts = self._budget.track(range(0, len(level) - 1, 2), _TASK)
+            paired = [self._multiply(level[i], level[i + 1]) for i in starts]
+            level = paired + level[2 * len(paired) :]
+        fillings = self._budget.track(list(level[0].items()), _TASK)
+        return [(counts, weight * self._pairs_within(counts)) for counts, weight in fillings]
+
+    def _pairs_within(self, counts: Counts) -> Number:
+        power, values = self._numbers.power, self._pairs.values
+        filled = list(zip(self.cells, counts, strict=True))
+        same = [power(values[cell][cell], comb(count, 2)) for cell, count in filled]
+        mixed = [power(values[i][j], m * n) for (i, m), (j, n) in combinations(filled, 2)]
+        return product(same + mixed)
+
+    def _expand(self, crowd: Crowd) -> Filling:
+        power = self._numbers.power
+        filling: Filling = {(): 1}
+        for cell in self.cells[:-1]:
+            filling = {
+                (*counts, count): weight * ways * power(crowd.weights[cell], count)
+                for counts, weight in filling.items()
+                for left in [crowd.size - sum(counts)]
+                for count, ways in enumerate(self._numbers.binomials(left, left))
+            }
+        last = crowd.weights[self.cells[-1]]
+        return {
+            (*counts, left): weight * power(last, left)
+            for counts, weight in filling.items()
+            for left in [crowd.size - sum(counts)]
+        }
+
+    def _multiply(self, left: Filling, right: Filling) -> Filling:
+        result: Filling = {}
+        if len(left) * len(right) <= 16 or min(len(left), len(right)) <= 4:
+            for ours, first in left.items():
+                for theirs, second in right.items():
+                    key, term = tuple(map(add, ours, theirs)), first * second
+                    result[key] = result[key] + term if key in result else term
+            return result
+        # Counts become the digits of one exponent, in a base that no sum of them reaches.
+        size = sum(next(iter(left))) + sum(next(iter(right)))
+        places = [(size + 1) ** position for position in range(len(self.cells) - 1)]
+        self._budget.reserve(200 * size * places[-1], _TASK)
+
+        def packed(filling: Filling) -> list[Number]:
+            sparse = {sum(map(mul, places, counts)): weight for counts, weight in filling.items()}
+            return [sparse.get(exponent, 0) for exponent in range(max(sparse) + 1)]
+
+        for exponent, weight in enumerate(self._numbers.convolve(packed(left), packed(right))):
+            counts = [exponent // place % (size + 1) for place in places]
+            if sum(counts) <= size:
+                result[(*counts, size - sum(counts))] = weight
+        return result

@@ -1,0 +1,91 @@
+"""Stated limits on input, and the budget of time and memory for one question."""
+
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from liftwise.errors import UnansweredError
+
+MAX_NESTING = 100
+MAX_ARITY = 64
+MAX_NUMBER_LENGTH = 1000
+MAX_DECIMAL_EXPONENT = 10_000
+MAX_SOFT_WEIGHT = 10**30
+MAX_OBJECTS = 10**18
+MAX_MODEL_BYTES = 50 * 10**6
+MAX_EVIDENCE_BYTES = 500 * 10**6
+MAX_ANSWERS = 5_000_000
+MAX_EXACT_DIGITS = 40_000_000
+
+DEFAULT_SECONDS = 60.0
+DEFAULT_MEGABYTES = 2000
+
+Progress = Callable[[str, int, int], None]
+"""Called during long work with its name, the steps done and the steps in all (0 if unknown)."""
+
+Item = TypeVar("Item")
+
+
+class Budget:
+    """Long loops check in here, so that work stops on time and reports its progress."""
+
+    def __init__(
+        self,
+        seconds: float = DEFAULT_SECONDS,
+        megabytes: float = DEFAULT_MEGABYTES,
+        progress: Progress | None = None,
+    ) -> None:
+        self.seconds = seconds
+        self.megabytes = megabytes
+        self._progress = progress
+        self._deadline = time.monotonic() + seconds
+        self._next_report = 0.0
+
+    @property
+    def seconds_left(self) -> float:
+        return self._deadline - time.monotonic()
+
+    def within(self, seconds: float) -> "Budget":
+        """A budget for a side task, which also ends when this one does."""
+        return Budget(min(seconds, self.seconds_left), self.megabytes, self._progress)
+
+    def check(self, task: str, done: int = 0, total: int = 0) -> None:
+        now = time.monotonic()
+        if now > self._deadline:
+            raise UnansweredError(
+                f"the time limit of {self.seconds:g} s ran out while {task}",
+                fix="Raise --time-limit, or try smaller sizes with --domain.",
+            )
+        if self._progress and now > self._next_report:
+            self._next_report = now + 0.05
+            self._progress(task, done, total)
+
+    def track(self, items: Sequence[Item], task: str) -> Iterator[Item]:
+        """The items, with a check before each."""
+        for done, item in enumerate(items):
+            self.check(task, done, len(items))
+            yield item
+
+    def reserve(self, size: float, task: str) -> None:
+        """Refuse work that would hold `size` bytes at once."""
+        if size > self.megabytes * 1e6:
+            raise UnansweredError(
+                f"{task} needs about {magnitude(size / 1e6)} MB, "
+                f"and the memory limit is {self.megabytes:g} MB",
+                fix="Raise --memory-limit, or try smaller sizes with --domain.",
+            )
+
+    def forecast(self, steps: float, task: str) -> None:
+        """Refuse at once what could not finish even at a microsecond a step."""
+        if steps > 1e6 * self.seconds:
+            raise UnansweredError(
+                f"{task} takes about {magnitude(steps)} steps, "
+                f"which is too many for the time limit of {self.seconds:g} s",
+                fix="Try smaller sizes with --domain, or raise --time-limit.",
+            )
+
+
+def magnitude(amount: float) -> str:
+    """A rough figure for a message; it may be an integer beyond the range of floats."""
+    return f"{round(amount):,}" if amount < 1e12 else f"10^{round(math.log10(amount))}"

@@ -1,0 +1,1 @@
+"""Immutable typed formulas, models, evidence, questions and results."""

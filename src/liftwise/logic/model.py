@@ -1,0 +1,107 @@
+"""What a model declares: types, predicates and weighted rules."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import NamedTuple, TypeAlias
+
+from liftwise.errors import InputError, Source, suggest
+from liftwise.logic.formulas import Formula
+
+Rational: TypeAlias = Fraction | int
+Weights: TypeAlias = tuple[Rational, Rational]
+"""Multipliers for an atom that is true, and for one that is false."""
+
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,30}")
+
+
+class Factor(NamedTuple):
+    """The multiplier `scale * exp(exponent)`, held exactly."""
+
+    scale: Rational = 1
+    exponent: Rational = 0
+
+
+class Objects:
+    """Named objects in a fixed order. A range of integers is never spelt out."""
+
+    def __init__(self, names: Iterable[str] = (), integers: range = range(0)) -> None:
+        self.integers = integers
+        self.names = dict.fromkeys(names)
+        if integers:
+            self.names = dict.fromkeys(name for name in self.names if not self._in_range(name))
+
+    def _in_range(self, name: str) -> bool:
+        return bool(self.integers and _INTEGER.fullmatch(name)) and int(name) in self.integers
+
+    def __contains__(self, name: str) -> bool:
+        return name in self.names or self._in_range(name)
+
+    def __iter__(self) -> Iterator[str]:
+        yield from map(str, self.integers)
+        yield from self.names
+
+    def __len__(self) -> int:
+        return len(self.integers) + len(self.names)
+
+
+@dataclass(frozen=True)
+class Type:
+    name: str
+    source: Source
+    objects: Objects = field(default_factory=Objects)
+    size: int | None = None
+    """The stated size, named objects included."""
+    listed: bool = False
+    """Whether the model lists objects in braces."""
+
+
+@dataclass(frozen=True)
+class Predicate:
+    name: str
+    types: tuple[str, ...]
+    source: Source
+    exactly_one: tuple[int, ...] = ()
+    """Positions marked `!`: for each choice of the others, exactly one choice of these holds."""
+    weights: Weights | None = None
+
+
+@dataclass(frozen=True)
+class Rule:
+    """A formula for each grounding of its free variables: hard, or a factor where it is true."""
+
+    formula: Formula
+    source: Source
+    factor: Factor | None = None
+
+
+@dataclass(frozen=True)
+class Model:
+    types: Mapping[str, Type]
+    predicates: Mapping[str, Predicate]
+    rules: tuple[Rule, ...] = ()
+    closed: Mapping[str, bool] = field(default_factory=dict)
+    """What the model says of unlisted atoms: false (True) or unknown (False)."""
+
+    def predicate(self, name: str, source: Source) -> Predicate:
+        """Look a predicate up; another letter case is accepted where it is unambiguous."""
+        if name in self.predicates:
+            return self.predicates[name]
+        alike = [known for known in self.predicates if known.casefold() == name.casefold()]
+        if len(alike) == 1:
+            return self.predicates[alike[0]]
+        fix = suggest(name, self.predicates, f"Declare it in the model, as in {name}(person).")
+        raise InputError(f"unknown predicate {name}", source, fix)
+
+
+def check_arity(predicate: Predicate, found: int, source: Source) -> None:
+    expected = len(predicate.types)
+    if found != expected:
+        raise InputError(
+            f"{predicate.name} takes {expected} argument{'s' * (expected != 1)}, not {found}",
+            source,
+            f"It is declared at {predicate.source}",
+        )

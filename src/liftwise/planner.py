@@ -1,0 +1,90 @@
+"""Choose an engine for a problem. Each engine answers, or says why it cannot."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Protocol, TypeVar
+
+from liftwise.errors import InputError, UnansweredError
+from liftwise.lifted.engine import LiftedEngine
+from liftwise.limits import Budget
+from liftwise.logic.conflicts import find_conflict
+from liftwise.logic.problem import Problem
+from liftwise.logic.queries import Query
+from liftwise.logic.results import CountResult, QueryResult, Result
+
+_SECONDS_TO_EXPLAIN = 10
+
+
+class Engine(Protocol):
+    def count(self, problem: Problem) -> CountResult: ...
+
+    def query(self, problem: Problem, queries: Sequence[Query]) -> QueryResult | None:
+        """The answers, or None if the count is zero."""
+
+
+ENGINES: dict[str, Callable[[bool, Budget], Engine]] = {"lifted": LiftedEngine}
+"""By method, best first."""
+METHODS = ("auto", *ENGINES)
+
+AnyResult = TypeVar("AnyResult", bound=Result)
+
+
+class Planner:
+    def __init__(self, method: str, exact: bool, budget: Budget) -> None:
+        if method not in METHODS:
+            raise InputError(f"unknown method {method}", fix=f"Choose from {', '.join(METHODS)}.")
+        self._method = method
+        self._exact = exact
+        self._budget = budget
+
+    def count(self, problem: Problem) -> CountResult:
+        return self._solve(problem, lambda engine: engine.count(problem))
+
+    def query(self, problem: Problem, queries: Sequence[Query]) -> QueryResult:
+        return self._solve(problem, lambda engine: engine.query(problem, queries))
+
+    def _solve(self, problem: Problem, ask: Callable[[Engine], AnyResult | None]) -> AnyResult:
+        for rule in problem.rules:
+            if self._exact and rule.factor and rule.factor.exponent:
+                raise InputError(
+                    "--exact needs rational weights, but a soft rule multiplies by exp(weight)",
+                    rule.source,
+                    "Drop --exact, or give a predicate multipliers, as in: weight Friends 4 1",
+                )
+        refusals = []
+        for method in ENGINES if self._method == "auto" else [self._method]:
+            try:
+                result = ask(ENGINES[method](self._exact, self._budget))
+            except UnansweredError as refusal:
+                refusals.append(refusal)
+                continue
+            if result is None:
+                raise self._impossible(problem)
+            populations = problem.populations.items()
+            return replace(
+                result,
+                method=method,
+                sizes={name: population.size for name, population in populations},
+                closed=tuple(sorted(problem.closed)),
+                added={
+                    name: population.added for name, population in populations if population.added
+                },
+            )
+        raise refusals[0]
+
+    def _impossible(self, problem: Problem) -> InputError:
+        planner = Planner(self._method, False, self._budget.within(_SECONDS_TO_EXPLAIN))
+        try:
+            conflict = find_conflict(problem, lambda part: planner.count(part).sign == 0)
+            heading = "the evidence is impossible, because these cannot all hold:"
+        except UnansweredError:
+            conflict = [str(rule.source) for rule in problem.rules if rule.factor is None]
+            heading = "the evidence is impossible; the conflict is between the facts and some of:"
+        if not conflict:
+            cause = "the weights of the worlds sum to zero, so no probability is defined"
+            return InputError(cause, fix="Check the negative weights.")
+        lines = (
+            conflict if len(conflict) <= 30 else [*conflict[:30], f"and {len(conflict) - 30} more"]
+        )
+        fix = "Correct or remove one of them, or make a hard rule soft."
+        return InputError("\n    ".join([heading, *lines]), fix=fix)

@@ -1,0 +1,75 @@
+"""Compare liftwise's answers on a random case with the oracle's."""
+
+from decimal import Decimal
+from fractions import Fraction
+
+import pytest
+from oracle import Worlds, decimal, free
+from random_cases import facts_text, model_text, spell
+
+import liftwise
+
+
+class Comparison:
+    def __init__(self, case, exact=False):
+        self.case = case
+        self.worlds = Worlds(case)
+        print(model_text(case), facts_text(case), sep="\n---\n")  # Shown if the test fails.
+        self.model = liftwise.parse(model_text(case))
+        self.options = {"evidence": liftwise.Facts(facts_text(case)), "exact": exact}
+
+    def check_count(self):
+        result, expected = self.model.count(**self.options), self.worlds.weight()
+        assert (result.method, result.exact) == ("lifted", True)
+        assert result.sign == (expected > 0) - (expected < 0)
+        if self.options["exact"]:
+            assert result.count == expected
+        if expected:
+            assert abs(result.log_count - abs(decimal(expected)).ln()) < Decimal("2e-13")
+
+    def check_queries(self, formulas):
+        print(*map(spell, formulas), sep="\n")
+        if not self.worlds.weight():
+            with pytest.raises(liftwise.InputError, match=r"impossible|sum to zero"):
+                self.model.query(*map(spell, formulas), **self.options)
+            return
+        for formula in formulas:
+            self._check_query(formula)
+
+    def check_marginals(self):
+        if not self.worlds.weight():
+            return
+        answers = self.model.query(*self.case.predicates, **self.options)
+        seen = 0
+        for answer in answers:
+            name, _, inside = answer.query.rstrip(")").partition("(")
+            texts, types = inside.split(",") if inside else [], self.case.predicates[name]
+            objects = tuple(self._object(*pair) for pair in zip(texts, types, strict=True))
+            self._compare(answer, self.worlds.probability(("atom", name, objects)))
+            seen += answer.groundings or 1
+        assert seen == sum(map(self._is_listed, self.case.atoms()))
+
+    def _is_listed(self, atom):
+        mark = self.case.facts.get(atom, "!" if atom[0] in self.case.closed else "?")
+        return mark not in ("", "!") or not atom[1]
+
+    def _object(self, text, type_name):
+        unnamed = [one for one in self.case.objects[type_name] if one.startswith("U")]
+        return unnamed[int(text[1:]) - 1] if text.startswith("_") else text
+
+    def _check_query(self, formula):
+        # A conjunction with itself is reported by bindings even where it is one literal.
+        answers = self.model.query(spell(("^", formula, formula)), **self.options)
+        for answer in answers:
+            binding = {v: self._object(o, v[0]) for v, o in (answer.bindings or {}).items()}
+            self._compare(answer, self.worlds.probability(formula, binding))
+        bindings = self.worlds.bindings(formula)
+        possible = sum(bool(self.worlds.probability(formula, b)) for b in bindings)
+        assert sum(a.groundings or 1 for a in answers) == (possible if free(formula) else 1)
+
+    def _compare(self, answer, expected):
+        distance = abs(Fraction(answer.probability) - Fraction(expected))
+        assert distance <= answer.error + abs(Fraction(expected)) / 10**24, answer
+        assert answer.error <= abs(expected) / 10**13
+        if self.options["exact"]:
+            assert answer.fraction == expected

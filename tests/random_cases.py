@@ -1,0 +1,163 @@
+"""Seeded random models, as oracle cases and as the text that a user would write."""
+
+from random import Random
+
+from oracle import Case, free
+
+MAX_ATOMS = 17
+
+
+def spell(formula):
+    kind, *parts = formula
+    if kind == "atom":
+        return f"{parts[0]}({', '.join(parts[1])})" if parts[1] else parts[0]
+    if kind == "=":
+        return f"{parts[0]} = {parts[1]}"
+    if kind == "in":
+        return f"{parts[0]} in {{{', '.join(parts[1])}}}"
+    if kind == "!":
+        return f"!({spell(parts[0])})"
+    if kind in ("EXIST", "FORALL"):
+        return f"({kind} {parts[0]} {spell(parts[1])})"
+    return f"({spell(parts[0])} {kind} {spell(parts[1])})"
+
+
+def named(case, type_name):
+    return [one for one in case.objects[type_name] if not one.startswith("U")]
+
+
+def model_text(case):
+    lines = [f"{t} = {len(o)} {{{', '.join(named(case, t))}}}" for t, o in case.objects.items()]
+    for name, types in case.predicates.items():
+        marked = [t + "!" * (i in case.exactly_one.get(name, ())) for i, t in enumerate(types)]
+        lines.append(spell(("atom", name, marked)))
+    lines += [f"weight {name} {t} {f}" for name, (t, f) in case.weights.items()]
+    lines += [f"{w} {spell(f)}" if w else f"{spell(f)}." for w, f in case.rules]
+    lines += [f"{'closed' if p in case.closed else 'open'} {p}" for p in case.predicates]
+    return "\n".join(lines)
+
+
+def facts_text(case):
+    return "\n".join(mark + spell(("atom", *atom)) for atom, mark in case.facts.items())
+
+
+class Generator:
+    """Every formula has at most `width` variables in scope at a time."""
+
+    def __init__(self, seed, rational=False, width=2):
+        self.random = Random(seed)
+        self.rational = rational
+        self.width = width
+
+    def case(self):
+        random = self.random
+        self._declare()
+        case = self._case
+        for name, types in case.predicates.items():
+            if random.random() < 0.4:
+                values = ["2", "0.5", "3", "1", "1.5", *["-1", "-2", "0"] * (random.random() < 0.3)]
+                case.weights[name] = random.choice(values), random.choice(values)
+            if types and random.random() < 0.12:
+                positions = range(len(types))
+                case.exactly_one[name] = random.sample(positions, random.choice([1, 1, len(types)]))
+        for _ in range(random.randint(1, 3)):
+            is_soft = not self.rational and random.random() < 0.7
+            weight = random.choice(["1.5", "-0.7", "0.3", "-2", "4"]) if is_soft else None
+            case.rules.append((weight, self.open_formula(random.randint(1, 3))))
+        self._observe()
+        return case
+
+    def _declare(self):
+        random = self.random
+        while True:
+            objects = {}
+            for type_name in random.choice(["p", "p", "pq"]):
+                size = random.choice([0, 1, 2, 2, 3, 3, 3, 4, 4, 5])
+                known = random.randint(0, size)
+                objects[type_name] = [f"{'NU'[i >= known]}{type_name}{i}" for i in range(size)]
+            arities = random.choices([0, 1, 2, 3], [2, 8, 7, 0.5], k=random.randint(1, 4))
+            predicates = {
+                f"R{i}": tuple(random.choices(list(objects), k=arity))
+                for i, arity in enumerate(arities)
+            }
+            self._case = Case(objects, predicates)
+            if max(arities) and len(self._case.atoms()) <= MAX_ATOMS:
+                return
+
+    def _observe(self):
+        case, random = self._case, self.random
+        for name in case.predicates:
+            density = random.choice([0, 0, 0.3, 0.8])
+            if density and name not in case.exactly_one and random.random() < 0.3:
+                case.closed.add(name)
+            for atom in case.atoms():
+                is_named = not any(one.startswith("U") for one in atom[1])
+                if atom[0] == name and is_named and random.random() < density:
+                    case.facts[atom] = random.choice(["", "!", "?", "0.8 ", "0.25 ", "0.6 "])
+
+    def variables(self):
+        return [f"{self.random.choice(list(self._case.objects))}{i}" for i in range(self.width)]
+
+    def open_formula(self, depth):
+        count = self.random.choice([0, 1, *[self.width] * 4])
+        return self.formula(self.variables()[:count], depth)
+
+    def formula(self, scope, depth):
+        """Compared and quantified variables also occur in an atom, which gives their type."""
+        for _ in range(200):
+            formula = self._formula(scope, depth)
+            if formula and free(formula) <= _in_atoms(formula):
+                return formula
+        name, types = next(iter(self._case.predicates.items()))
+        formula = "atom", name, tuple(f"{t}0" for t in types)
+        for variable in sorted(free(formula) - set(scope)):
+            formula = "EXIST", variable, formula
+        return formula
+
+    def _formula(self, scope, depth):
+        random = self.random
+        roll = random.random()
+        if depth == 0 or roll < 0.1:
+            leaf = self.leaf(scope)
+            return ("!", leaf) if leaf and random.random() < 0.4 else leaf
+        if roll < 0.35:
+            variable = random.choice(self.variables())
+            inner = [v for v in scope if v[1] != variable[1]] + [variable]
+            body = self._formula(inner, depth - 1)
+            return self.quantify(variable, body) if body and variable in _in_atoms(body) else None
+        parts = [self._formula(scope, random.randint(0, depth - 1)) for _ in range(2)]
+        return (random.choice(["^", "v", "v", "=>", "=>", "<=>"]), *parts) if all(parts) else None
+
+    def quantify(self, variable, body):
+        return self.random.choice(["EXIST", "FORALL"]), variable, body
+
+    def leaf(self, scope):
+        random, case = self.random, self._case
+        if scope and random.random() < 0.15:
+            variable = random.choice(scope)
+            other = self._term(scope, variable[0])
+            members = [one for one in named(case, variable[0]) if random.random() < 0.5]
+            return ("in", variable, members) if random.random() < 0.3 else ("=", variable, other)
+        name = random.choice(list(case.predicates))
+        terms = tuple(self._term(scope, type_name) for type_name in case.predicates[name])
+        return ("atom", name, terms) if all(terms) else None
+
+    def _term(self, scope, type_name):
+        variables = [variable for variable in scope if variable[0] == type_name]
+        constants = named(self._case, type_name)
+        pool = (
+            constants if constants and (not variables or self.random.random() < 0.1) else variables
+        )
+        return self.random.choice(pool) if pool else None
+
+
+def _in_atoms(formula):
+    """The free variables that some atom uses."""
+    kind, *parts = formula
+    if kind == "atom":
+        return free(formula)
+    if kind in ("=", "in"):
+        return set()
+    if kind in ("EXIST", "FORALL"):
+        return _in_atoms(parts[1]) - {parts[0]}
+    return set().union(*map(_in_atoms, parts))
