@@ -17,6 +17,7 @@ from liftwise.limits import (
     MAX_MODEL_BYTES,
     Budget,
     Progress,
+    rare_collections,
 )
 from liftwise.logic import model as logic
 from liftwise.logic.evidence import Evidence
@@ -64,11 +65,13 @@ class Model:
     def __init__(self, definition: logic.Model) -> None:
         self._definition = definition
 
+    @rare_collections()
     def count(self, *, exact: bool = False, **options: Unpack[Options]) -> CountResult:
         """The weighted model count under the evidence; with `exact`, as a fraction too."""
         planner, problem = self._pose([], exact, options)
         return planner.count(problem)
 
+    @rare_collections()
     def query(self, *queries: str, exact: bool = False, **options: Unpack[Options]) -> QueryResult:
         """Conditional probabilities. A query is predicate names, an atom or a formula."""
         asked = [query for text in queries for query in read_queries(text, self._definition)]

@@ -1,8 +1,10 @@
 """Stated limits on input, and the budget of time and memory for one question."""
 
+import gc
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 from liftwise.errors import UnansweredError
@@ -89,3 +91,14 @@ class Budget:
 def magnitude(amount: float) -> str:
     """A rough figure for a message; it may be an integer beyond the range of floats."""
     return f"{round(amount):,}" if amount < 1e12 else f"10^{round(math.log10(amount))}"
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """Python's collector would otherwise spend most of a large run scanning live values."""
+    thresholds = gc.get_threshold()
+    gc.set_threshold(thresholds[0] and 200_000, 50, 50)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*thresholds)

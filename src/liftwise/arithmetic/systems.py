@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from fractions import Fraction
 from random import SystemRandom
 
@@ -10,7 +10,7 @@ from flint import arb, arb_poly, fmpq, fmpq_poly, fmpz, fmpz_mod_ctx, fmpz_mod_p
 
 from liftwise.arithmetic import Number
 from liftwise.arithmetic.lanes import Lanes
-from liftwise.arithmetic.tape import Traced, plain, tape_of
+from liftwise.arithmetic.tape import Traced, plain
 from liftwise.errors import UnansweredError
 from liftwise.limits import MAX_EXACT_DIGITS, magnitude
 
@@ -42,7 +42,7 @@ class Arithmetic(ABC):
         """A plain number to a positive power."""
 
     @abstractmethod
-    def _polynomial(self, coefficients: list[Number]) -> Number: ...
+    def polynomial(self, coefficients: list[Number]) -> Number: ...
 
     def footprint(self, number: Number) -> int:
         """About how many bytes a stored value takes."""
@@ -64,30 +64,6 @@ class Arithmetic(ABC):
         for chosen in range(min(most, total // 2)):
             row.append(row[-1] * (total - chosen) / (chosen + 1))
         return row + [row[total - chosen] for chosen in range(len(row), most + 1)]
-
-    def convolve(self, left: Sequence[Number], right: Sequence[Number]) -> list[Number]:
-        """The coefficients of a product of two polynomials."""
-        left_values, right_values = [plain(x) for x in left], [plain(x) for x in right]
-        values = self._convolve(left_values, right_values)
-        tape = tape_of([*left, *right])
-        if tape is None:
-            return values
-
-        def pull_back() -> None:
-            adjoints = [0 if output.adjoint is None else output.adjoint for output in outputs]
-            for inputs, others in ((left, right_values), (right, left_values)):
-                pulled = self._convolve(adjoints, others[::-1])[len(others) - 1 :]
-                for source, amount in zip(inputs, pulled, strict=False):
-                    if isinstance(source, Traced):
-                        source.receive(amount)
-
-        tape.steps.append(pull_back)
-        outputs = [Traced(tape, value) for value in values]
-        return list(outputs)
-
-    def _convolve(self, left: list[Number], right: list[Number]) -> list[Number]:
-        values: list[Number] = (self._polynomial(left) * self._polynomial(right)).coeffs()
-        return values + [0] * (len(left) + len(right) - 1 - len(values))
 
 
 class Rationals(Arithmetic):
@@ -112,7 +88,7 @@ class Rationals(Arithmetic):
                 )
         return base**exponent
 
-    def _polynomial(self, coefficients: list[Number]) -> Number:
+    def polynomial(self, coefficients: list[Number]) -> Number:
         return fmpq_poly(coefficients)
 
     def footprint(self, number: Number) -> int:
@@ -124,11 +100,12 @@ class Balls(Arithmetic):
     """Midpoints with radii, at FLINT's working precision.
 
     `accuracy` is the number of bits that a sum may leave to its truncated tail, which then
-    widens the radius.
+    widens the radius. On a retry, sums take the slower care that rare events need.
     """
 
-    def __init__(self, accuracy: int) -> None:
+    def __init__(self, accuracy: int, is_retry: bool = False) -> None:
         self.accuracy = accuracy
+        self.is_retry = is_retry
 
     def rational(self, value: Fraction | int) -> Number:
         return arb(to_fmpq(value))
@@ -141,7 +118,7 @@ class Balls(Arithmetic):
         # FLINT gives up on some powers of a ball around zero.
         return result if result.is_finite() else arb(0, 1) * arb(base).abs_upper() ** exponent
 
-    def _polynomial(self, coefficients: list[Number]) -> Number:
+    def polynomial(self, coefficients: list[Number]) -> Number:
         return arb_poly(coefficients)
 
 
@@ -174,5 +151,5 @@ class Residues(Arithmetic):
     def _power(self, base: Number, exponent: int) -> Number:
         return self._field(base) ** exponent
 
-    def _polynomial(self, coefficients: list[Number]) -> Number:
+    def polynomial(self, coefficients: list[Number]) -> Number:
         return self._polynomials(coefficients)

@@ -85,7 +85,7 @@ class Counter:
         for attempt in naturals():
             accuracy, start = _FIRST_ACCURACY << attempt, time.monotonic()
             with ctx.workprec(accuracy + self._guard_bits):
-                total, evaluation = self._evaluate(Balls(accuracy), self._budget)
+                total, evaluation = self._evaluate(Balls(accuracy, attempt > 0), self._budget)
             seconds = time.monotonic() - start
             if is_certified(total):
                 yield total, evaluation

@@ -17,8 +17,9 @@ from liftwise.limits import Budget
 from liftwise.logic.formulas import Atom, Constant, Not
 from liftwise.logic.problem import Problem
 
-# After this many answers have each needed a count of their own, more precision is tried for all.
-_PATIENCE = 3
+# One more pass may settle every uncertain answer, so it is tried at the first, and again if
+# counts of their own keep being needed.
+_RETRY_AT = (1, 5, 10)
 
 
 class Orbit(NamedTuple):
@@ -47,7 +48,7 @@ class Marginals:
         self._refinements = counter.refinements()
         self.total, self._evaluation = next(self._refinements)
         self._narrower: dict[Hashable, Marginals] = {}  # Only the latest is kept.
-        self._own_counts = 0
+        self._uncertain = 0
 
     def orbit(self, target: Target, objects: Sequence[Object]) -> Orbit:
         slots: dict[Object, Slot] = {}
@@ -74,8 +75,8 @@ class Marginals:
                 self._narrower = {(target, pinned): narrower}
             return self._narrower[target, pinned].probability(target, objects)
         if not is_certified(weight := self._weight(orbit)):
-            self._own_counts += 1
-            if self._own_counts in (_PATIENCE, 2 * _PATIENCE, 3 * _PATIENCE):
+            self._uncertain += 1
+            if self._uncertain in _RETRY_AT:
                 self.total, self._evaluation = next(self._refinements)
                 weight = self._weight(orbit)
         if not is_certified(weight):

@@ -131,5 +131,44 @@ def strides(landscape: Landscape, box: Box) -> dict[int, int]:
     steps: dict[int, int] = {}
     for _, axes in landscape.crowds:
         pivot = max(axes, key=lambda v: (box.high[v] > box.low[v], box.low[v], box.high[v]))
-        steps |= {v: landscape.stride(v, pivot, box.low) for v in axes if v != pivot}
+        for v in axes:
+            if v != pivot:
+                direction = [(u == v) - (u == pivot) for u in landscape.axes]
+                steps[v] = landscape.stride(direction, box.low)
     return steps
+
+
+def undominated(landscape: Landscape, box: Box, floors: Sequence[int], margin: int) -> Box:
+    """Empty each axis from which a move always multiplies the term by more than exp(margin).
+
+    Each term dropped is that much smaller than a term of its own. Counts stay above `floors`.
+    """
+    low, high = box.low, box.high.copy()
+    widths = list(map(int.__sub__, high, low))
+    groups = [*landscape.crowds, (sum(box.entries[0]), landscape.columns)]
+    spares = [(size - sum(low[axes.start : axes.stop]), axes) for size, axes in groups]
+    gradient = landscape.gradient(low)
+    for _, axes in landscape.crowds:
+        takers = sorted(
+            (v for v in axes if v not in landscape.restricted), key=lambda v: -gradient[v]
+        )
+        for giver in axes:
+            for taker in takers[:3] if high[giver] > floors[giver] else ():
+                gain = (
+                    gradient[taker]
+                    - gradient[giver]
+                    - margin
+                    - landscape.tangent(box.high[taker] + 1)
+                )
+                gain += landscape.curvature(giver, taker, giver, taker) // 2
+                changes = list(
+                    map(int.__sub__, landscape.coupling[taker], landscape.coupling[giver])
+                )
+                for spare, others in spares:
+                    for v in sorted(others, key=changes.__getitem__) if spare else ():
+                        gain += changes[v] * (taken := min(spare, widths[v]))
+                        spare -= taken
+                if gain > 0:
+                    high[giver] = floors[giver]
+                    break
+    return box._replace(high=high)

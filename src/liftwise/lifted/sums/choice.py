@@ -2,13 +2,14 @@
 
 from collections.abc import Hashable, Sequence
 from math import comb, isqrt, prod
+from typing import NamedTuple
 
 from liftwise.arithmetic import Number
 from liftwise.arithmetic.systems import Arithmetic, Balls
+from liftwise.lifted.sums.bounded import bounded_sum
 from liftwise.lifted.sums.frontier import Frontier, Stage, crowd_stages
 from liftwise.lifted.sums.kinds import KindSum
 from liftwise.lifted.sums.pools import PoolStage
-from liftwise.lifted.sums.search import search
 from liftwise.lifted.sums.terms import Crowd, Kinds, Pairs
 from liftwise.limits import Budget
 
@@ -17,6 +18,13 @@ SEARCH_FROM = 400
 # About how many terms a search sums along one direction in which the peak is wide.
 _WINDOW = 25
 _MOST_SEARCHED = 12
+
+
+class _Plan(NamedTuple):
+    cost: int
+    steps: int  # Of the table alone.
+    searched: list[Crowd]
+    frontier: Frontier
 
 
 def sum_cells(
@@ -85,26 +93,38 @@ def _search(
     """Search over the largest crowds, and sum the others into a table first."""
     order = sorted(range(len(crowds)), key=lambda i: -crowds[i].size)
     candidates = [i for i in order if len(crowds[i].weights) > 1 and crowds[i].size > 2]
-    best: tuple[int, list[Crowd], Frontier] | None = None
+    plans = []
     for count in range(1, min(len(candidates), _MOST_SEARCHED) + 1):
         searched = [crowds[i] for i in candidates[:count]]
-        window = prod(map(_window, searched))
-        if best and window > best[0]:
-            break
-        cells = sorted({cell for crowd in searched for cell in crowd.weights})
-        views = [tuple([row[cell] for cell in cells]) for row in pairs.names]
         rest = [crowd for i, crowd in enumerate(crowds) if i not in candidates[:count]]
-        stages = _stages(rest, pairs, numbers, budget)
-        frontier = Frontier(stages, pairs, lambda _, cell, views=views: views[cell])  # type: ignore[misc]
+        frontier = _tabulation(rest, searched, pairs, numbers, budget)
         steps, entries = frontier.forecast()
-        if steps < allowance and (not best or steps + window * isqrt(entries) < best[0]):
-            best = steps + window * isqrt(entries), searched, frontier
-    if best is None:
+        if steps < allowance:
+            cost = steps + prod(map(_window, searched)) * isqrt(entries)
+            plans.append(_Plan(cost, steps, searched, frontier))
+        if len(candidates) > 4 * _MOST_SEARCHED and crowds[candidates[count]].size < 100:
+            break
+    if not plans:
         return None
-    _, searched, frontier = best
-    budget.forecast(frontier.forecast()[0], "summing over the evidence")
-    table = frontier.table(numbers, budget)
-    return search(searched, table, pairs, allowance, numbers.accuracy, budget)
+    best = min(plans, key=lambda plan: plan.cost)
+    # The forecast assumes wide peaks. Strong weights make them narrow, and then no table pays.
+    widest = plans[-1]
+    attempts = [(widest, min(allowance, best.cost // 2))] if 10 * widest.steps < best.steps else []
+    for plan, limit in [*attempts, (best, allowance)]:
+        budget.forecast(plan.steps, "summing over the evidence")
+        table = plan.frontier.table(numbers, budget)
+        if (found := bounded_sum(plan.searched, table, pairs, limit, numbers, budget)) is not None:
+            return found
+    return None
+
+
+def _tabulation(
+    crowds: list[Crowd], searched: list[Crowd], pairs: Pairs, numbers: Balls, budget: Budget
+) -> Frontier:
+    """Sums some crowds into a table, by how their objects look to the searched ones."""
+    cells = sorted({cell for crowd in searched for cell in crowd.weights})
+    views = [tuple([row[cell] for cell in cells]) for row in pairs.names]
+    return Frontier(_stages(crowds, pairs, numbers, budget), pairs, lambda _, cell: views[cell])
 
 
 def _window(crowd: Crowd) -> int:

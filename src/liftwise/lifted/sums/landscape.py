@@ -15,6 +15,9 @@ from liftwise.arithmetic import Number, may_be_nonzero
 from liftwise.arithmetic.tape import plain
 from liftwise.lifted.sums.terms import Counts, Crowd, Pairs, Table
 
+DEEP = 16
+"""Counts from which terms are smooth enough to be sampled."""
+
 
 class UnsuitableError(Exception):
     """Some weight is not a ball of known sign, so it has no logarithm."""
@@ -32,13 +35,14 @@ class Landscape:
         self.log_factorial = cache(lambda count: self._fixed(arb(count + 1).lgamma()))
         self.tangent = cache(lambda count: self._fixed((arb(count) + 0.5).log()))
         """A slope with log k! >= log c! + (k - c) slope(c) for every k."""
+        self.digamma = cache(lambda count: self._fixed(arb(count + 1).digamma()))
 
         self.cells = [cell for crowd in crowds for cell in crowd.weights]
-        self.weights = [weight for crowd in crowds for weight in crowd.weights.values()]
+        weights = [weight for crowd in crowds for weight in crowd.weights.values()]
         self.crowds: list[tuple[int, range]] = []
-        for size, weights in crowds:
+        for crowd in crowds:
             start = self.crowds[-1][1].stop if self.crowds else 0
-            self.crowds.append((size, range(start, start + len(weights))))
+            self.crowds.append((crowd.size, range(start, start + len(crowd.weights))))
         self.columns = range(len(self.cells), len(self.cells) + len(table.cells))
         self.cells += table.cells
         self.axes = range(len(self.cells))
@@ -46,22 +50,33 @@ class Landscape:
         self.table = table
 
         # The table's weights already hold the pairs among its own objects.
-        self.pairs: dict[tuple[int, int], Number] = {
+        between = {
             (u, v): pairs.values[self.cells[u]][self.cells[v]]
             for u in range(self.columns.start)
             for v in self.axes[u:]
         }
-        self.forbidden = [axes for axes, pair in self.pairs.items() if pair == 0]
+        self.inputs: dict[tuple[int, ...], Number] = {(v,): w for v, w in enumerate(weights)}
+        """The weight of each axis, and of each pair of axes."""
+        self.inputs.update(between.items())
+        self.forbidden = [axes for axes, pair in between.items() if pair == 0]
+        self.restricted = {v for axes in self.forbidden for v in axes}
         self.coupling = [[0] * len(self.axes) for _ in self.axes]
-        for (u, v), pair in self.pairs.items():
+        for (u, v), pair in between.items():
             if may_be_nonzero(pair):
                 self.coupling[u][v] = self.coupling[v][u] = self._log(pair) & ~1
-        self.linear = [self._log(w) - self.coupling[v][v] // 2 for v, w in enumerate(self.weights)]
+        self.linear = [self._log(w) - self.coupling[v][v] // 2 for v, w in enumerate(weights)]
         self.linear += [0] * len(self.columns)
         self.own = [cache(partial(self._own, v)) for v in range(self.columns.start)]
         """For each axis, the part of the log that depends on its count alone."""
         self.constant = sum(self.log_factorial(size) for size, _ in self.crowds)
-        self.objects = sum(size for size, _ in self.crowds) + sum(next(iter(self.entries), ()))
+        tabled = sum(next(iter(self.entries)))
+        self.objects = sum(size for size, _ in self.crowds) + tabled
+        self.sizes = [size for size, axes in self.crowds for _ in axes] + [tabled] * len(
+            self.columns
+        )
+        """The most that each axis can hold."""
+        spread = max(max(row) - min(row) for row in self.coupling) * self.objects
+        self.is_steep = spread + max(self.linear) - min(self.linear) > self.nats(accuracy)
 
     def _own(self, axis: int, count: int) -> int:
         slope = self.linear[axis] + self.coupling[axis][axis] // 2 * count
@@ -109,17 +124,19 @@ class Landscape:
         ours, pivots = self.coupling[u], self.coupling[pivot_u]
         return ours[v] - ours[pivot_v] - pivots[v] + pivots[pivot_v]
 
-    def stride(self, axis: int, pivot: int, low: Sequence[int]) -> int:
+    def stride(self, direction: Sequence[int], low: Sequence[int]) -> int:
         """A step at which terms can be sampled instead of summed, wherever counts exceed `low`.
 
-        Along this direction a term is an entire function that grows at most like
+        Along the direction, a term is an entire function that grows at most like
         exp(sharpness y^2 / 2) off the real line. The trapezoid rule with step h then errs by
         a factor of exp(-2 pi^2 / (sharpness h^2)), which this step keeps below
         2^-(accuracy + 8).
         """
-        if min(low[axis], low[pivot]) < 16:
+        moved = [(v, amount) for v, amount in enumerate(direction) if amount]
+        if any(low[v] < DEEP * abs(amount) for v, amount in moved):
             return 1
-        # Four less than the counts covers the ends, and the factors of k that moments add.
-        sharpness = 1 / (low[axis] - 4) + 1 / (low[pivot] - 4)
-        sharpness += max(0, -self.curvature(axis, pivot, axis, pivot)) / self.unit
+        # The offset covers one step beyond the window, and the factors of k that moments add.
+        sharpness = sum(amount**2 / (low[v] - 4 - abs(amount)) for v, amount in moved)
+        curvature = sum(a * b * self.coupling[u][v] for u, a in moved for v, b in moved)
+        sharpness += max(0, -curvature) / self.unit
         return max(1, floor(pi * sqrt(2 / (sharpness * (self.accuracy + 8) * log(2)))))

@@ -4,12 +4,13 @@ The ways to fill the cells are the coefficients of a product of one polynomial f
 """
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations
 from math import comb
 from operator import add, mul
 
 from liftwise.arithmetic import Number
+from liftwise.arithmetic.convolution import convolve
 from liftwise.arithmetic.systems import Arithmetic, product
 from liftwise.lifted.sums.terms import Counts, Crowd, Pairs
 from liftwise.limits import Budget
@@ -25,7 +26,7 @@ class PoolStage:
         self, crowds: Sequence[Crowd], pairs: Pairs, numbers: Arithmetic, budget: Budget
     ) -> None:
         self.cells = sorted(crowds[0].weights)
-        size = sum(crowd.size for crowd in crowds)
+        self._size = size = sum(crowd.size for crowd in crowds)
         self.option_count = comb(size + len(self.cells) - 1, size)
         self.span = size if len(self.cells) > 1 else 0
         self._crowds = crowds
@@ -39,12 +40,10 @@ class PoolStage:
     @cached_property
     def _options(self) -> list[tuple[Counts, Number]]:
         self._budget.reserve(3000 * self.option_count, _TASK)
-        level = [self._expand(crowd) for crowd in self._budget.track(self._crowds, _TASK)]
-        while len(level) > 1:
-            starts = self._budget.track(range(0, len(level) - 1, 2), _TASK)
-            paired = [self._multiply(level[i], level[i + 1]) for i in starts]
-            level = paired + level[2 * len(paired) :]
-        fillings = self._budget.track(list(level[0].items()), _TASK)
+        parts = [self._expand(crowd) for crowd in self._budget.track(self._crowds, _TASK)]
+        is_dense = len(parts) > 1 and 1 < len(self.cells) <= 4 and self.option_count > 50
+        filling = self._multiply_packed(parts) if is_dense else reduce(self._multiply, parts)
+        fillings = self._budget.track(list(filling.items()), _TASK)
         return [(counts, weight * self._pairs_within(counts)) for counts, weight in fillings]
 
     def _pairs_within(self, counts: Counts) -> Number:
@@ -73,22 +72,24 @@ class PoolStage:
 
     def _multiply(self, left: Filling, right: Filling) -> Filling:
         result: Filling = {}
-        if len(left) * len(right) <= 16 or min(len(left), len(right)) <= 4:
-            for ours, first in left.items():
-                for theirs, second in right.items():
-                    key, term = tuple(map(add, ours, theirs)), first * second
-                    result[key] = result[key] + term if key in result else term
-            return result
-        # Counts become the digits of one exponent, in a base that no sum of them reaches.
-        size = sum(next(iter(left))) + sum(next(iter(right)))
+        for ours, first in left.items():
+            self._budget.check(_TASK)
+            for theirs, second in right.items():
+                key, term = tuple(map(add, ours, theirs)), first * second
+                result[key] = result[key] + term if key in result else term
+        return result
+
+    def _multiply_packed(self, parts: Sequence[Filling]) -> Filling:
+        """Counts become the digits of one exponent, in a base that no sum of them reaches."""
+        size = self._size
         places = [(size + 1) ** position for position in range(len(self.cells) - 1)]
-        self._budget.reserve(200 * size * places[-1], _TASK)
-
-        def packed(filling: Filling) -> list[Number]:
-            sparse = {sum(map(mul, places, counts)): weight for counts, weight in filling.items()}
-            return [sparse.get(exponent, 0) for exponent in range(max(sparse) + 1)]
-
-        for exponent, weight in enumerate(self._numbers.convolve(packed(left), packed(right))):
+        self._budget.reserve(100 * size.bit_length() * size * places[-1], _TASK)
+        factors = []
+        for part in parts:
+            sparse = {sum(map(mul, places, counts)): weight for counts, weight in part.items()}
+            factors.append([sparse.get(exponent, 0) for exponent in range(max(sparse) + 1)])
+        result: Filling = {}
+        for exponent, weight in enumerate(convolve(factors, self._numbers, self._budget)):
             counts = [exponent // place % (size + 1) for place in places]
             if sum(counts) <= size:
                 result[(*counts, size - sum(counts))] = weight

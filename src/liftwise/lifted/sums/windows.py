@@ -1,4 +1,4 @@
-"""Sum the terms in the boxes that a search kept, with the derivatives that are being traced.
+"""Sum the terms that a search kept.
 
 A peak of width sqrt(n) is sampled at a stride of about two thirds of its standard deviation, so
 its cost does not grow with n. docs/methods.md derives the error that this adds to the radius.
@@ -10,36 +10,52 @@ from operator import itemgetter, mul
 
 from flint import arb
 
-from liftwise.arithmetic import Number
-from liftwise.arithmetic.tape import Traced, plain, tape_of
 from liftwise.lifted.sums.boxes import Box, strides
 from liftwise.lifted.sums.landscape import Landscape
+from liftwise.lifted.sums.moments import Moments
+from liftwise.lifted.sums.search import Search
 from liftwise.lifted.sums.terms import Counts
 from liftwise.limits import Budget
 
 _TASK = "summing the terms that matter"
 
 
-def sum_windows(
-    landscape: Landscape, boxes: list[Box], tail: arb | int, cutoff: int, budget: Budget
-) -> Number:
-    """`tail` bounds the terms outside the boxes. Terms far below `cutoff` join it unsummed."""
-    totals = _Totals(landscape)
-    peaks = [(peak, strides(landscape, _hull(peak))) for peak in _peaks(boxes)]
-    windows = [(box, steps) for peak, steps in peaks for box in peak]
-    budget.forecast(sum(_size(box, steps) for box, steps in windows), _TASK)
-    is_sampled = any(step > 1 for _, steps in peaks for step in steps.values())
-    aliasing = arb(len(landscape.axes) * is_sampled) / 2 ** (landscape.accuracy + 4)
-    floor, skipped = cutoff - landscape.nats(16), 0
-    for box, steps in budget.track(windows, _TASK):
-        volume = prod(steps.values())
+def sum_windows(search: Search, budget: Budget) -> Moments:
+    landscape, moments = search.landscape, Moments(search.landscape)
+    aliasing = arb(len(landscape.axes)) / 2 ** (landscape.accuracy + 4)
+    floor, skipped, is_sampled = search.cutoff() - landscape.nats(16), 0, False
+    for volume, terms in _windows(search, budget):
         lowest = floor - landscape.nats(log(volume))
-        terms = _terms(landscape, box, steps)
         kept = [(height, point) for height, point in terms if height > lowest]
         skipped += len(terms) - len(kept)
-        totals.add(kept, volume * (arb(0, 1) * (landscape.slack() + aliasing)).exp())
-    tail = (tail + skipped * landscape.ball(floor)) * landscape.slack().exp()
-    return totals.result(tail * (256 * len(landscape.axes) if is_sampled else 1))
+        is_sampled |= volume > 1
+        error = landscape.slack() + aliasing * (volume > 1)
+        moments.add(kept, volume * (arb(0, 1) * error).exp())
+    tail = (search.tail + skipped * landscape.ball(floor)) * landscape.slack().exp()
+    tail += 2 * search.dominance * (moments.magnitude + tail)
+    moments.widen(tail * (256 * len(landscape.axes) if is_sampled else 1))
+    return moments
+
+
+def _windows(search: Search, budget: Budget) -> Iterator[tuple[int, list[tuple[int, Counts]]]]:
+    """Batches of terms as logs and points, each with the weight of its samples."""
+    landscape = search.landscape
+    peaks = [(peak, strides(landscape, _hull(peak))) for peak in _peaks(search.leaves)]
+    boxes = [(box, steps) for peak, steps in peaks for box in peak]
+    basins = [basin.windows(search.cutoff()) for basin in search.basins.values()]
+    size = sum(_size(box, steps) for box, steps in boxes) + sum(size for _, size, _ in basins)
+    budget.forecast(size, _TASK)
+
+    def in_basin(point: Counts) -> bool:
+        return any(face.holds(point) for face in search.basins)
+
+    for box, steps in budget.track(boxes, _TASK):
+        terms = _terms(landscape, box, steps)
+        yield prod(steps.values()), [t for t in terms if not in_basin(t[1])] if basins else terms
+    for volume, _, rows in basins:
+        for row in rows:
+            budget.check(_TASK)
+            yield volume, [(landscape.height(point), point) for point in row]
 
 
 def _hull(boxes: Sequence[Box]) -> Box:
@@ -101,66 +117,3 @@ def _terms(landscape: Landscape, box: Box, steps: dict[int, int]) -> list[tuple[
                 ]
     arrange = itemgetter(*map(order.index, landscape.axes))
     return [(height, arrange(point)) for height, point in terms]
-
-
-class _Totals:
-    """The sum, and for each traced input the sum of terms times their exponent of it."""
-
-    def __init__(self, landscape: Landscape) -> None:
-        self._landscape = landscape
-        inputs: list[tuple[Counts, Number]] = list(landscape.pairs.items())
-        inputs += [((v,), weight) for v, weight in enumerate(landscape.weights)]
-        self._traced = {axes: number for axes, number in inputs if isinstance(number, Traced)}
-        self._negative = [axes for axes, number in inputs if plain(number) < 0]
-        weights = landscape.table.weights
-        self._negative_entries = {entry for entry, w in weights.items() if plain(w) < 0}
-        self._by_entry = {entry: arb(0) for entry, w in weights.items() if isinstance(w, Traced)}
-        self._moments = dict.fromkeys(self._traced, arb(0))
-        self._total = arb(0)
-
-    def add(self, terms: list[tuple[int, Counts]], scale: arb) -> None:
-        if not terms:
-            return
-        split = self._landscape.columns.start
-        heights, points = zip(*terms, strict=True)
-        values = [scale * self._landscape.ball(height) for height in heights]
-        columns = list(zip(*points, strict=True))
-        if self._negative or self._negative_entries:
-            flips = [_exponents(axes, columns) for axes in self._negative]
-            flips.append([point[split:] in self._negative_entries for point in points])
-            odd = (sum(exponents) % 2 for exponents in zip(*flips, strict=True))
-            values = [
-                -value if is_odd else value for value, is_odd in zip(values, odd, strict=True)
-            ]
-        self._total += sum(values)
-        for axes in self._moments:
-            self._moments[axes] += sum(map(mul, values, _exponents(axes, columns)))
-        if self._by_entry:
-            for value, point in zip(values, points, strict=True):
-                if point[split:] in self._by_entry:
-                    self._by_entry[point[split:]] += value
-
-    def result(self, tail: arb) -> Number:
-        landscape = self._landscape
-        error = arb(0, 1) * tail
-        sizes = [size for size, axes in landscape.crowds for _ in axes]
-        sizes += [landscape.objects] * len(landscape.columns)
-        scaled = [
-            (self._traced[axes], moment + error * prod(sizes[v] for v in axes))
-            for axes, moment in self._moments.items()
-        ]
-        scaled += [(landscape.table.weights[e], part + error) for e, part in self._by_entry.items()]
-        tape = tape_of(number for number, _ in scaled)
-        if tape is None:
-            return self._total + error
-        partials = [(number, amount / number.value) for number, amount in scaled]
-        return Traced(tape, self._total + error, partials)
-
-
-def _exponents(axes: tuple[int, ...], columns: Sequence[Sequence[int]]) -> Sequence[int]:
-    """The power to which each term raises the weight of one axis, or of a pair of axes."""
-    if len(axes) == 1:
-        return columns[axes[0]]
-    if axes[0] == axes[1]:
-        return [k * (k - 1) // 2 for k in columns[axes[0]]]
-    return list(map(mul, columns[axes[0]], columns[axes[1]]))

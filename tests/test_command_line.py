@@ -1,0 +1,159 @@
+"""The commands as a user runs them, and the examples in the docs."""
+
+import doctest
+import json
+import os
+import re
+import shlex
+import signal
+import subprocess
+import sys
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+import liftwise
+from liftwise import examples
+from liftwise.cli.main import main
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+# Three weakly tied predicates: far more work than any test waits for.
+SLOW_MODEL = "p = 2000\nF(p, p)\n" + "".join(
+    f"P{i}(p)\n0.000{i + 5} P{i}(x) ^ F(x, y) => P{i}(y)\n" for i in range(3)
+)
+
+
+@pytest.fixture
+def run(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(line, model=None):
+        if model:
+            Path("m.mln").write_text(model, encoding="utf-8")
+        code = main(shlex.split(line))
+        return code, *capsys.readouterr()
+
+    return run
+
+
+def test_count_as_json(run):
+    code, out, _ = run("count example:mothers -d person=20 --exact --json")
+    reply = json.loads(out)
+    assert (code, reply["method"], reply["exact"], reply["sign"]) == (0, "lifted", True, 1)
+    assert reply["count"] == str((3**20 + 4**20) ** 20)
+    assert abs(Decimal(reply["log_count"]) - Decimal(reply["count"]).ln()) < Decimal("1e-12")
+
+
+def test_counts_beyond_pythons_limit_on_digits(run):
+    _, out, _ = run("count m.mln --exact --json", "t = 5000\nP(t)\nweight P 7 3")
+    assert json.loads(out)["count"] == "1" + "0" * 5000
+
+
+def test_a_count_of_zero_is_an_answer(run):
+    code, out, _ = run("count m.mln --json", "A\nA.\n!A.")
+    assert (code, json.loads(out)["log_count"], json.loads(out)["sign"]) == (0, "-inf", 0)
+
+
+def test_tiny_probabilities_survive_json(run):
+    _, out, _ = run("query m.mln -q A --json", "A\n-5000 A")
+    (answer,) = json.loads(out, parse_float=Decimal)["answers"]
+    assert abs(answer["probability"] / Decimal(-5000).exp() - 1) < Decimal("1e-12")
+    assert answer["log_probability"] == -5000
+
+
+def test_names_stay_text(run):
+    _, out, _ = run("""query m.mln -q P --json""", 't = {"a \\"b\\", c"}\nP(t)')
+    assert json.loads(out)["answers"][0]["query"] == 'P("a \\"b\\", c")'
+
+
+def test_the_table_says_what_was_closed(run):
+    Path("e.db").write_text("Smokes(Anna)")
+    code, out, _ = run("query example:smokers -e e.db -q Cancer")
+    assert code == 0
+    assert re.search(r"Cancer\(Anna\) +0\.817574476194", out)
+    assert re.search(r"closed +Smokes", out)
+
+
+def test_output_files_appear_whole_or_not_at_all(run):
+    Path("out.json").write_text("earlier")
+    assert run("query example:smokers -q Nothing -o out.json")[0] == 2
+    assert Path("out.json").read_text() == "earlier"
+    assert run("query example:smokers -q Smokes --json -o out.json") == (0, "", "")
+    assert len(json.loads(Path("out.json").read_text())["answers"]) == 3
+    assert os.listdir() == ["out.json"]
+
+
+@pytest.mark.parametrize(
+    ("line", "model", "code", "words"),
+    [
+        ("count absent.mln", None, 2, "absent.mln: no such file"),
+        ("count example:smoker", None, 2, "Did you mean smokers"),
+        ("count example:smokers --exact", None, 2, "rational weights"),
+        ("query example:smokers", None, 2, "-q Smokes"),
+        ("count m.mln -o m.mln", "A", 2, "is an input"),
+        ("count example:mothers -d person=1e9 --exact", None, 3, "digits"),
+        ("count m.mln --time-limit 0.2", SLOW_MODEL, 3, "time limit"),
+        ("count m.mln --memory-limit 1", SLOW_MODEL, 3, "memory limit"),
+        ("count m.mln", "t = 50\nR(t, t)\nR(x, y) ^ R(y, z) => R(x, z).", 3, "m.mln:3"),
+    ],
+)
+def test_refusals(run, line, model, code, words):
+    found, out, err = run(line, model)
+    assert (found, out) == (code, "")
+    assert words in err
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a pseudo-terminal")
+def test_long_work_shows_progress_and_stops_on_ctrl_c(tmp_path):
+    (tmp_path / "m.mln").write_text(SLOW_MODEL)
+    screen, terminal = os.openpty()
+    with subprocess.Popen(
+        [sys.executable, "-m", "liftwise", "count", tmp_path / "m.mln"],
+        stderr=terminal,
+        env={**os.environ, "TERM": "xterm"},
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    ) as process:
+        os.close(terminal)
+        shown = b""
+        while b"searching" not in shown:
+            shown += os.read(screen, 4096)
+        process.send_signal(signal.SIGINT)
+        while b"interrupted" not in shown:
+            shown += os.read(screen, 4096)
+    os.close(screen)
+    assert process.returncode == 130
+    assert b"Traceback" not in shown
+
+
+def test_examples_are_copied_but_never_overwritten(run):
+    assert "smokers.mln" in run("examples")[1]
+    assert run("examples -o copies")[0] == 0
+    assert run("count copies/smokers.mln")[0] == 0
+    Path("copies/smokers.mln").write_text("edited")
+    assert run("examples -o copies")[0] == 2
+    assert Path("copies/smokers.mln").read_text() == "edited"
+
+
+def documented_commands():
+    texts = [path.read_text(encoding="utf-8") for path in [*PAGES, *examples.bundled().values()]]
+    return sorted(set(re.findall(r"liftwise (\w+ example:[^`\n]*)", "\n".join(texts))))
+
+
+@pytest.mark.parametrize("line", documented_commands())
+def test_documented_commands_run(run, line):
+    code, out, _ = run(line)
+    assert code == 0
+    assert out or " -o " in line
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_documented_python_runs(page):
+    text = page.read_text(encoding="utf-8").replace("```", "")
+    test = doctest.DocTestParser().get_doctest(text, {}, page.name, str(page), 0)
+    assert doctest.DocTestRunner().run(test).failed == 0
+
+
+def test_the_package_docstring_runs():
+    assert doctest.testmod(liftwise).failed == 0
