@@ -1,11 +1,12 @@
 """Compare liftwise's answers on a random case with the oracle's."""
 
+import re
 from decimal import Decimal
 from fractions import Fraction
 
 import pytest
 from oracle import Worlds, decimal, free
-from random_cases import facts_text, model_text, spell
+from random_cases import facts_text, model_text, spell, spell_sizes
 
 import liftwise
 
@@ -47,7 +48,32 @@ class Comparison:
             objects = tuple(self._object(*pair) for pair in zip(texts, types, strict=True))
             self._compare(answer, self.worlds.probability(("atom", name, objects)))
             seen += answer.groundings or 1
-        assert seen == sum(map(self._is_listed, self.case.atoms()))
+        assert seen == sum(map(self._is_listed, self.worlds.holds))
+
+    def check_distribution(self, terms):
+        if not self.worlds.weight():
+            return
+        answer = self.model.query(spell_sizes(terms), **self.options)[0]
+        by_size = {
+            value: self.worlds.weight(bits) for value, bits in self.worlds.by_size(terms).items()
+        }
+        expected = {
+            v: float(decimal(w) / decimal(self.worlds.weight())) for v, w in by_size.items() if w
+        }
+        assert answer.distribution == pytest.approx(expected, rel=1e-12, abs=0)
+        assert answer.mean == pytest.approx(
+            sum(v * p for v, p in expected.items()), rel=1e-11, abs=1e-11
+        )
+
+    def world(self, atoms):
+        """The number of the oracle's world in which just these atoms are true."""
+        true = set()
+        for text in atoms:
+            name, _, inside = text.rstrip(")").partition("(")
+            texts = [re.sub(r"^[PQ](\d+)$", r"_\1", one) for one in inside.split(",") if one]
+            true.add((name, tuple(map(self._object, texts, self.case.predicates[name]))))
+        assert len(true) == len(atoms)
+        return sum(1 << index for index, atom in enumerate(self.case.atoms()) if atom in true)
 
     def _is_listed(self, atom):
         mark = self.case.facts.get(atom, "!" if atom[0] in self.case.closed else "?")

@@ -5,6 +5,7 @@ Formulas are tuples:
 
     ("atom", name, terms)   ("=", term, term)   ("in", term, constants)   ("!", f)
     ("^" | "v" | "=>" | "<=>", f, g)            ("EXIST" | "FORALL", variable, f)
+    ("count", variable, f, sign, bound)         ("sizes", [(coefficient, name)], sign, bound)
 
 A variable is named after its type: `p1` and `p2` range over the type `p`.
 """
@@ -15,7 +16,9 @@ from dataclasses import dataclass, field
 from decimal import Decimal, localcontext
 from fractions import Fraction
 from functools import reduce
-from operator import and_, or_
+from operator import and_, eq, ge, gt, le, lt, ne, or_
+
+SIGNS = {"=": eq, "!=": ne, "<": lt, "<=": le, ">": gt, ">=": ge}
 
 
 @dataclass
@@ -27,11 +30,13 @@ class Case:
     rules: list = field(default_factory=list)  # A decimal string or None, and a formula.
     facts: dict = field(default_factory=dict)  # (name, objects) to "", "!", "?" or "0.8 ".
     closed: set = field(default_factory=set)
+    orders: dict = field(default_factory=dict)  # Name to "linear", "circular" or a distance.
 
     def atoms(self):
         return [
             (name, objects)
             for name, types in self.predicates.items()
+            if name not in self.orders
             for objects in itertools.product(*(self.objects[t] for t in types))
         ]
 
@@ -45,7 +50,9 @@ def free(formula):
     if kind in ("atom", "=", "in"):
         terms = {"atom": parts[1], "=": parts, "in": parts[:1]}[kind]
         return {term for term in terms if is_variable(term)}
-    if kind in ("EXIST", "FORALL"):
+    if kind == "sizes":
+        return set()
+    if kind in ("EXIST", "FORALL", "count"):
         return free(parts[1]) - {parts[0]}
     return set().union(*map(free, parts))
 
@@ -60,6 +67,7 @@ class Worlds:
             self.holds = {other: bits | bits << size for other, bits in self.holds.items()}
             self.holds[atom] = self.every << size
             self.every |= self.every << size
+        self._add_orders()
         self.by_weight = {(Fraction(1), Fraction(0)): self.every}  # scale * exp(exponent)
         for weight, formula in case.rules:
             for binding in self.bindings(formula):
@@ -67,6 +75,23 @@ class Worlds:
                 self._weigh(where, 1, int(weight is not None), Fraction(weight or 0))
         self._weigh_declarations()
         self._weigh_facts()
+
+    def _add_orders(self):
+        """Copy the worlds once for each way to line up the objects of the type p."""
+        if not self.case.orders:
+            return
+        objects, block, width = self.case.objects["p"], self.every, self.every.bit_length()
+        lines = list(itertools.permutations(objects))
+        copies = sum(1 << width * index for index in range(len(lines)))
+        self.holds = {atom: bits * copies for atom, bits in self.holds.items()}
+        self.every *= copies
+        for (name, kind), x, y in itertools.product(self.case.orders.items(), objects, objects):
+            gaps = [line.index(y) - line.index(x) for line in lines]
+            truths = {
+                "linear": [gap >= 0 for gap in gaps],
+                "circular": [(gap - 1) % len(objects) == 0 for gap in gaps],
+            }.get(kind, [gap == kind for gap in gaps])
+            self.holds[name, (x, y)] = sum(block << width * i for i, t in enumerate(truths) if t)
 
     def _weigh_declarations(self):
         for name, marked in self.case.exactly_one.items():
@@ -96,13 +121,18 @@ class Worlds:
             weighed[scale * if_false, exponent] |= bits & ~where
         self.by_weight = {key: bits for key, bits in weighed.items() if bits and key[0]}
 
-    def _by_count(self, events):
+    def by_size(self, terms):
+        """The worlds, by a weighted sum of the sizes of relations."""
+        atoms = [(c, bits) for c, p in terms for (name, _), bits in self.holds.items() if name == p]
+        return self._by_count([bits for _, bits in atoms], [c for c, _ in atoms])
+
+    def _by_count(self, events, amounts=None):
         """The worlds, by how many of the events hold."""
         by_count = {0: self.every}
-        for event in events:
+        for event, amount in zip(events, amounts or [1] * len(events), strict=True):
             counted = defaultdict(int)
             for count, bits in by_count.items():
-                counted[count + 1] |= bits & event
+                counted[count + amount] |= bits & event
                 counted[count] |= bits & ~event
             by_count = counted
         return by_count
@@ -120,6 +150,16 @@ class Worlds:
             options = [parts[1]] if kind == "=" else parts[1]
             found = binding.get(parts[0], parts[0]) in [binding.get(o, o) for o in options]
             return self.every * found
+        if kind in ("count", "sizes"):
+            *what, sign, bound = parts
+            if kind == "count":
+                ones = self.case.objects[what[0][0]]
+                counts = self._by_count(
+                    [self.where(what[1], {**binding, what[0]: o}) for o in ones]
+                )
+            else:
+                counts = self.by_size(what[0])
+            return reduce(or_, [bits for n, bits in counts.items() if SIGNS[sign](n, bound)], 0)
         if kind in ("EXIST", "FORALL"):
             variable, body = parts
             objects = self.case.objects[variable[0]]

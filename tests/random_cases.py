@@ -2,9 +2,7 @@
 
 from random import Random
 
-from oracle import Case, free
-
-MAX_ATOMS = 17
+from oracle import SIGNS, Case, free
 
 
 def spell(formula):
@@ -15,11 +13,19 @@ def spell(formula):
         return f"{parts[0]} = {parts[1]}"
     if kind == "in":
         return f"{parts[0]} in {{{', '.join(parts[1])}}}"
+    if kind == "count":
+        return f"(EXIST{parts[2]}{parts[3]} {parts[0]} {spell(parts[1])})"
+    if kind == "sizes":
+        return f"({spell_sizes(parts[0])} {parts[1]} {parts[2]})"
     if kind == "!":
         return f"!({spell(parts[0])})"
     if kind in ("EXIST", "FORALL"):
         return f"({kind} {parts[0]} {spell(parts[1])})"
     return f"({spell(parts[0])} {kind} {spell(parts[1])})"
+
+
+def spell_sizes(terms):
+    return " ".join(f"{coefficient:+} * |{name}|" for coefficient, name in terms)
 
 
 def named(case, type_name):
@@ -31,6 +37,8 @@ def model_text(case):
     for name, types in case.predicates.items():
         marked = [t + "!" * (i in case.exactly_one.get(name, ())) for i, t in enumerate(types)]
         lines.append(spell(("atom", name, marked)))
+    for name, kind in case.orders.items():
+        lines.append(f"order {name} {kind if isinstance(kind, str) else f'predecessor {kind}'}")
     lines += [f"weight {name} {t} {f}" for name, (t, f) in case.weights.items()]
     lines += [f"{w} {spell(f)}" if w else f"{spell(f)}." for w, f in case.rules]
     lines += [f"{'closed' if p in case.closed else 'open'} {p}" for p in case.predicates]
@@ -44,20 +52,30 @@ def facts_text(case):
 class Generator:
     """Every formula has at most `width` variables in scope at a time."""
 
-    def __init__(self, seed, rational=False, width=2):
+    max_atoms = 17
+
+    def __init__(self, seed, rational=False, width=2, signed=True):
+        self.signed = signed
         self.random = Random(seed)
         self.rational = rational
         self.width = width
 
     def case(self):
         random = self.random
-        self._declare()
+        self.declare()
         case = self._case
         for name, types in case.predicates.items():
             if random.random() < 0.4:
-                values = ["2", "0.5", "3", "1", "1.5", *["-1", "-2", "0"] * (random.random() < 0.3)]
+                values = [
+                    "2",
+                    "0.5",
+                    "3",
+                    "1",
+                    "1.5",
+                    *["-1", "-2", "0"] * (self.signed and random.random() < 0.3),
+                ]
                 case.weights[name] = random.choice(values), random.choice(values)
-            if types and random.random() < 0.12:
+            if types and name not in case.orders and random.random() < 0.12:
                 positions = range(len(types))
                 case.exactly_one[name] = random.sample(positions, random.choice([1, 1, len(types)]))
         for _ in range(random.randint(1, 3)):
@@ -67,7 +85,7 @@ class Generator:
         self._observe()
         return case
 
-    def _declare(self):
+    def declare(self):
         random = self.random
         while True:
             objects = {}
@@ -81,7 +99,7 @@ class Generator:
                 for i, arity in enumerate(arities)
             }
             self._case = Case(objects, predicates)
-            if max(arities) and len(self._case.atoms()) <= MAX_ATOMS:
+            if max(arities) and len(self._case.atoms()) <= self.max_atoms:
                 return
 
     def _observe(self):
@@ -156,8 +174,49 @@ def _in_atoms(formula):
     kind, *parts = formula
     if kind == "atom":
         return free(formula)
-    if kind in ("=", "in"):
+    if kind in ("=", "in", "sizes"):
         return set()
-    if kind in ("EXIST", "FORALL"):
+    if kind in ("EXIST", "FORALL", "count"):
         return _in_atoms(parts[1]) - {parts[0]}
     return set().union(*map(_in_atoms, parts))
+
+
+class CountingGenerator(Generator):
+    """Adds counting quantifiers and size constraints, and rules that link their rows."""
+
+    def case(self):
+        case, random = super().case(), self.random
+        for name, types in case.predicates.items():
+            if len(types) == 2 and name not in case.orders:
+                x, y = f"{types[0]}0", f"{types[1]}1"
+                atom = "atom", name, (x, y)
+                case.rules += [
+                    (None, self.quantify(v, atom)) for v in (x, y) if random.random() < 0.3
+                ]
+                if types[0] == types[1] and random.random() < 0.3:
+                    case.rules.append((None, ("=>", atom, ("atom", name, (y, x)))))
+        return case
+
+    def quantify(self, variable, body):
+        if self.random.random() < 0.2:
+            return super().quantify(variable, body)
+        return "count", variable, body, self.random.choice(list(SIGNS)), self.random.randint(0, 3)
+
+    def sizes(self):
+        names = self.random.choices(list(self._case.predicates), k=self.random.randint(1, 2))
+        return [(self.random.choice([1, 1, 1, 2, -1, 12]), name) for name in names]
+
+    def leaf(self, scope):
+        if self.random.random() < 0.1:
+            return "sizes", self.sizes(), self.random.choice(list(SIGNS)), self.random.randint(0, 4)
+        return super().leaf(scope)
+
+
+class OrderGenerator(CountingGenerator):
+    max_atoms = 10
+
+    def declare(self):
+        super().declare()
+        for kind in self.random.sample(["linear", "circular", 1, 2, 3], self.random.randint(1, 2)):
+            self._case.predicates[f"Order{kind}"] = ("p", "p")
+            self._case.orders[f"Order{kind}"] = kind

@@ -50,7 +50,7 @@ def check(crowds, pairs, is_positive=True):
     tape = Tape()
     traced = [Crowd(n, {c: Traced(tape, w) for c, w in weights.items()}) for n, weights in crowds]
     named = Pairs(pairs, [[id(pair) for pair in row] for row in pairs])
-    found = bounded_sum(traced, Table([], {(): 1}), named, 10**9, Balls(52, True), Budget())
+    found = bounded_sum(traced, Table([], {(): 1}), named, [], 10**9, Balls(52, True), Budget())
     tape.differentiate(found)
     total, derivatives = plain_sum(crowds, pairs)
     inputs = [weight for crowd in traced for weight in crowd.weights.values()]
@@ -90,14 +90,14 @@ def test_random_sums(seed):
 @pytest.fixture
 def sampled(monkeypatch):
     """Records the searches, and the weight of each batch of samples."""
-    seen, original = [], windows._windows
+    seen, original = [], windows.windows
 
     def spy(search, budget):
         for volume, terms in original(search, budget):
             seen.append((search, volume))
             yield volume, terms
 
-    monkeypatch.setattr(windows, "_windows", spy)
+    monkeypatch.setattr(windows, "windows", spy)
     return seen
 
 

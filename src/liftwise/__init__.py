@@ -9,19 +9,30 @@
 
 from liftwise.api import Facts, Model, Options, load, parse
 from liftwise.errors import InputError, LiftwiseError, UnansweredError
-from liftwise.logic.results import Answer, CountResult, QueryResult, Result
+from liftwise.logic.results import (
+    Answer,
+    CountResult,
+    Distribution,
+    MapResult,
+    QueryResult,
+    Result,
+    SampleResult,
+)
 
 __version__ = "0.1.0"
 __all__ = [
     "Answer",
     "CountResult",
+    "Distribution",
     "Facts",
     "InputError",
     "LiftwiseError",
+    "MapResult",
     "Model",
     "Options",
     "QueryResult",
     "Result",
+    "SampleResult",
     "UnansweredError",
     "load",
     "parse",

@@ -13,6 +13,7 @@ from liftwise.formats.registry import READERS, format_of, reader_for
 from liftwise.limits import (
     DEFAULT_MEGABYTES,
     DEFAULT_SECONDS,
+    MAX_ANSWERS,
     MAX_EVIDENCE_BYTES,
     MAX_MODEL_BYTES,
     Budget,
@@ -21,9 +22,10 @@ from liftwise.limits import (
 )
 from liftwise.logic import model as logic
 from liftwise.logic.evidence import Evidence
+from liftwise.logic.formulas import Atom
 from liftwise.logic.problem import Problem, pose
 from liftwise.logic.queries import Query
-from liftwise.logic.results import CountResult, QueryResult
+from liftwise.logic.results import CountResult, MapResult, QueryResult, SampleResult
 from liftwise.planner import METHODS, Planner
 
 __all__ = ["FORMATS", "METHODS", "Facts", "Model", "Options", "load", "parse"]
@@ -74,12 +76,42 @@ class Model:
     @rare_collections()
     def query(self, *queries: str, exact: bool = False, **options: Unpack[Options]) -> QueryResult:
         """Conditional probabilities. A query is predicate names, an atom or a formula."""
-        asked = [query for text in queries for query in read_queries(text, self._definition)]
+        asked = self._queries(queries)
         if not asked:
             example = next(iter(self._definition.predicates), "Smokes")
             raise InputError("there is nothing to ask", fix=f"Give a query, as in -q {example}.")
         planner, problem = self._pose(asked, exact, options)
         return planner.query(problem, asked)
+
+    @rare_collections()
+    def sample(
+        self, *queries: str, n: int = 1, seed: int | None = None, **options: Unpack[Options]
+    ) -> SampleResult:
+        """`n` independent worlds. Queries are predicate names or atoms; by default, all."""
+        if not 1 <= n <= MAX_ANSWERS or (seed or 0) < 0:
+            raise InputError(f"n must be from 1 to {MAX_ANSWERS:,}, and a seed at least 0")
+        wanted = self._atoms(queries)
+        planner, problem = self._pose(wanted if queries else [], False, options)
+        return planner.sample(problem, wanted, n, seed)
+
+    @rare_collections()
+    def map(self, *queries: str, **options: Unpack[Options]) -> MapResult:
+        """A most probable world over all unknown atoms. Queries choose the atoms to report."""
+        wanted = self._atoms(queries)
+        planner, problem = self._pose(wanted if queries else [], False, options)
+        return planner.map(problem, wanted)
+
+    def _queries(self, texts: Sequence[str]) -> list[Query]:
+        return [query for text in texts for query in read_queries(text, self._definition)]
+
+    def _atoms(self, texts: Sequence[str]) -> list[Query]:
+        predicates = self._definition.predicates.values()
+        queries = self._queries(texts) or [Query.of_predicate(p, p.source) for p in predicates]
+        for query in queries:
+            if not isinstance(query.formula, Atom):
+                fix = "Give predicate names or atoms. To condition on a formula, use --given."
+                raise InputError("a world is reported by its atoms", query.source, fix)
+        return queries
 
     def _pose(
         self, queries: Sequence[Query], exact: bool, options: Options

@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Protocol, TypeVar
 
 from liftwise.errors import InputError, UnansweredError
-from liftwise.lifted.engine import LiftedEngine
+from liftwise.lifted.engine import ExpandingEngine, LiftedEngine
 from liftwise.limits import Budget
 from liftwise.logic.conflicts import find_conflict
 from liftwise.logic.problem import Problem
 from liftwise.logic.queries import Query
-from liftwise.logic.results import CountResult, QueryResult, Result
+from liftwise.logic.results import CountResult, MapResult, QueryResult, Result, SampleResult
 
 _SECONDS_TO_EXPLAIN = 10
 
@@ -21,8 +21,17 @@ class Engine(Protocol):
     def query(self, problem: Problem, queries: Sequence[Query]) -> QueryResult | None:
         """The answers, or None if the count is zero."""
 
+    def sample(
+        self, problem: Problem, queries: Sequence[Query], count: int, seed: int | None
+    ) -> SampleResult | None: ...
 
-ENGINES: dict[str, Callable[[bool, Budget], Engine]] = {"lifted": LiftedEngine}
+    def map(self, problem: Problem, queries: Sequence[Query]) -> MapResult | None: ...
+
+
+ENGINES: dict[str, Callable[[bool, Budget], Engine]] = {
+    "lifted": LiftedEngine,
+    "ground": ExpandingEngine,
+}
 """By method, best first."""
 METHODS = ("auto", *ENGINES)
 
@@ -42,6 +51,16 @@ class Planner:
 
     def query(self, problem: Problem, queries: Sequence[Query]) -> QueryResult:
         return self._solve(problem, lambda engine: engine.query(problem, queries))
+
+    def sample(
+        self, problem: Problem, queries: Sequence[Query], count: int, seed: int | None
+    ) -> SampleResult:
+        _check_positive(problem)
+        return self._solve(problem, lambda engine: engine.sample(problem, queries, count, seed))
+
+    def map(self, problem: Problem, queries: Sequence[Query]) -> MapResult:
+        _check_positive(problem)
+        return self._solve(problem, lambda engine: engine.map(problem, queries))
 
     def _solve(self, problem: Problem, ask: Callable[[Engine], AnyResult | None]) -> AnyResult:
         for rule in problem.rules:
@@ -88,3 +107,11 @@ class Planner:
         )
         fix = "Correct or remove one of them, or make a hard rule soft."
         return InputError("\n    ".join([heading, *lines]), fix=fix)
+
+
+def _check_positive(problem: Problem) -> None:
+    sources = [p.source for p in problem.predicates.values() if min(p.weights or (0,)) < 0]
+    sources += [rule.source for rule in problem.rules if rule.factor and rule.factor.scale < 0]
+    if sources:
+        cause = "this has a negative weight, so the worlds have no probabilities"
+        raise InputError(cause, sources[0], "Use count or query, which allow negative weights.")

@@ -6,14 +6,23 @@ from collections.abc import Callable, Iterable
 from itertools import repeat
 from operator import add, mul
 
-from liftwise.arithmetic import Number
+from liftwise.arithmetic import Layer, Number
 
 
-class Lanes:
+class Lanes(Layer):
     __slots__ = ("values",)
 
     def __init__(self, values: Iterable[Number]) -> None:
         self.values = list(values)
+
+    def contents(self) -> Iterable[Number]:
+        return self.values
+
+    def map(self, change: Callable[[Number], Number]) -> Lanes:
+        return Lanes(map(change, self.values))
+
+    def power(self, exponent: int, power: Callable[[Number, int], Number]) -> Lanes:
+        return Lanes(power(value, exponent) for value in self.values)
 
     def _pairwise(self, operation: Callable[[Number, Number], Number], other: Number) -> Lanes:
         others = other.values if isinstance(other, Lanes) else repeat(other)

@@ -2,14 +2,13 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from fractions import Fraction
 from random import SystemRandom
 
 from flint import arb, arb_poly, fmpq, fmpq_poly, fmpz, fmpz_mod_ctx, fmpz_mod_poly_ctx
 
-from liftwise.arithmetic import Number
-from liftwise.arithmetic.lanes import Lanes
+from liftwise.arithmetic import Layer, Number
 from liftwise.arithmetic.tape import Traced, plain
 from liftwise.errors import UnansweredError
 from liftwise.limits import MAX_EXACT_DIGITS, magnitude
@@ -28,8 +27,22 @@ def to_fmpq(value: Fraction | int) -> fmpq:
     return fmpq(value.numerator, value.denominator)
 
 
+def check_digits(digits: float) -> None:
+    if digits > MAX_EXACT_DIGITS:
+        raise UnansweredError(
+            f"the exact count needs a number of about {magnitude(digits)} digits, "
+            f"and the limit is {MAX_EXACT_DIGITS:,}",
+            fix="Drop --exact to get its logarithm with a proved error.",
+        )
+
+
 class Arithmetic(ABC):
     """What evaluation needs beyond + and *."""
+
+    keeps_worlds = False
+    """Whether values record the worlds behind them, which rules out subtraction."""
+    maximises = False
+    """Whether a sum is its greatest term."""
 
     @abstractmethod
     def rational(self, value: Fraction | int) -> Number: ...
@@ -46,24 +59,39 @@ class Arithmetic(ABC):
 
     def footprint(self, number: Number) -> int:
         """About how many bytes a stored value takes."""
-        return 400
+        if isinstance(number, Layer):
+            return sum(map(self.footprint, number.contents()))
+        value = plain(number)
+        return 400 + (value.height_bits() // 6 if isinstance(value, fmpq) else 0)
 
     def power(self, base: Number, exponent: int) -> Number:
         if exponent < 2:
             return base if exponent else 1
-        if isinstance(base, Lanes):
-            return Lanes(self.power(value, exponent) for value in base.values)
+        if isinstance(base, Layer):
+            return base.power(exponent, self.power)
         if isinstance(base, Traced):
             lower = self._power(base.value, exponent - 1)
             return Traced(base.tape, lower * base.value, ((base, lower * exponent),))
         return base if base == 1 else self._power(base, exponent)
 
-    def binomials(self, total: int, most: int) -> list[Number]:
-        """The ways to choose 0, 1, ... `most` of `total` objects."""
-        row = [self.rational(1)]
-        for chosen in range(min(most, total // 2)):
-            row.append(row[-1] * (total - chosen) / (chosen + 1))
-        return row + [row[total - chosen] for chosen in range(len(row), most + 1)]
+    def factorial(self, count: int) -> Number:
+        return self.rational(1) * fmpz(1).rising(count)
+
+    def tagged(self, label: Hashable, value: Number, always: bool = False) -> Number:
+        """Note what a value stands for, in a system that keeps worlds."""
+        return value
+
+    def binomial(self, total: int, chosen: int) -> Number:
+        chosen = min(chosen, total - chosen)
+        check_digits(chosen * math.log10(math.e * total / chosen) if chosen else 0)
+        return self.rational(1) * fmpz.bin_uiui(total, chosen)
+
+    def binomials(self, total: int, counts: range) -> Iterator[Number]:
+        """The ways to choose each of some consecutive counts of objects."""
+        ways = self.binomial(total, counts.start) if counts else 0
+        for chosen in counts:
+            yield ways
+            ways = ways * (total - chosen) / (chosen + 1)
 
 
 class Rationals(Arithmetic):
@@ -79,21 +107,11 @@ class Rationals(Arithmetic):
         if base in (0, 1, -1):
             return base ** (2 - exponent % 2)
         if exponent * base.height_bits() > MAX_EXACT_DIGITS:
-            digits = exponent * math.log10(int(max(abs(base.p), base.q)))
-            if digits > MAX_EXACT_DIGITS:
-                raise UnansweredError(
-                    f"the exact count needs a number of about {magnitude(digits)} digits, "
-                    f"and the limit is {MAX_EXACT_DIGITS:,}",
-                    fix="Drop --exact to get its logarithm with a proved error.",
-                )
+            check_digits(exponent * math.log10(int(max(abs(base.p), base.q))))
         return base**exponent
 
     def polynomial(self, coefficients: list[Number]) -> Number:
         return fmpq_poly(coefficients)
-
-    def footprint(self, number: Number) -> int:
-        value = plain(number)
-        return 400 + (value.height_bits() // 4 if isinstance(value, fmpq) else 0)
 
 
 class Balls(Arithmetic):
@@ -120,6 +138,11 @@ class Balls(Arithmetic):
 
     def polynomial(self, coefficients: list[Number]) -> Number:
         return arb_poly(coefficients)
+
+    def binomial(self, total: int, chosen: int) -> Number:
+        if min(chosen, total - chosen) < 100:
+            return arb(math.comb(total, chosen))
+        return arb(total).fac() / (arb(chosen).fac() * arb(total - chosen).fac())
 
 
 class Residues(Arithmetic):

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 
-from liftwise.arithmetic import Number
-from liftwise.arithmetic.lanes import Lanes
+from liftwise.arithmetic import Layer, Number
 
 
 class Tape:
@@ -49,7 +48,7 @@ class Traced:
     def __add__(self, other: Number) -> Number:
         if isinstance(other, Traced):
             return Traced(self.tape, self.value + other.value, ((self, 1), (other, 1)))
-        if isinstance(other, Lanes):
+        if isinstance(other, Layer):
             return NotImplemented
         return self if other == 0 else Traced(self.tape, self.value + other, ((self, 1),))
 
@@ -57,7 +56,7 @@ class Traced:
         if isinstance(other, Traced):
             partials = (self, other.value), (other, self.value)
             return Traced(self.tape, self.value * other.value, partials)
-        if isinstance(other, Lanes):
+        if isinstance(other, Layer):
             return NotImplemented
         if other == 0:
             return other
@@ -68,7 +67,8 @@ class Traced:
 
 
 def plain(number: Number) -> Number:
-    return number.value if isinstance(number, Traced) else number
+    """The number without its derivatives or its derivation."""
+    return getattr(number, "value", number)
 
 
 def tape_of(numbers: Iterable[Number]) -> Tape | None:

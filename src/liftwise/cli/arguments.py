@@ -64,10 +64,27 @@ def build_parser() -> argparse.ArgumentParser:
 
     count = command("count", "the weighted model count, under the evidence")
     query = command("query", "conditional probabilities")
-    text = "predicate names, an atom or a formula (repeatable)"
-    query.add_argument("-q", "--query", metavar="TEXT", action="append", default=[], help=text)
-    for verb in count, query:
+    best = command("map", "a most probable world")
+    sample = command("sample", "worlds drawn from the model")
+    sample.add_argument(
+        "-n", type=int, default=1, help="how many (default: 1); -o is a folder for more"
+    )
+    for verb, text in [
+        (query, "predicate names, an atom, a formula or a count such as |Smokes|"),
+        (best, "predicate names or atoms to report, instead of all"),
+        (sample, "predicate names or atoms to report, instead of all"),
+    ]:
+        verb.add_argument(
+            "-q",
+            "--query",
+            metavar="TEXT",
+            action="append",
+            default=[],
+            help=f"{text} (repeatable)",
+        )
+    for verb in count, query, best, sample:
         _add_problem(verb)
+    for verb in count, query:
         verb.add_argument("--exact", action="store_true", help="a fraction; needs rational weights")
 
     examples = command("examples", "list the bundled examples, print some, or copy them out")

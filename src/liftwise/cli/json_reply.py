@@ -6,7 +6,17 @@ from collections.abc import Iterator
 from functools import cache
 
 from liftwise.arithmetic.rounding import fraction_text
-from liftwise.logic.results import Answer, CountResult, Probability, QueryResult, Result
+from liftwise.logic.results import (
+    Answer,
+    CountResult,
+    Distribution,
+    MapResult,
+    Probability,
+    QueryResult,
+    Result,
+    SampleResult,
+    WorldsResult,
+)
 
 
 def as_json(result: Result) -> Iterator[str]:
@@ -16,6 +26,13 @@ def as_json(result: Result) -> Iterator[str]:
         fields["sign"] = result.sign
         if result.count is not None:
             fields["count"] = fraction_text(result.count)
+    if isinstance(result, MapResult):
+        fields |= {"log_weight": f"{result.log_weight:f}", "optimal": result.optimal}
+        fields |= {"true": result.true, "true_counts": result.true_counts}
+    if isinstance(result, SampleResult):
+        fields["worlds"] = result.worlds
+    if isinstance(result, WorldsResult):
+        fields["omitted"] = result.omitted
     fields |= {"sizes": result.sizes, "closed": result.closed, "added": result.added}
     if not isinstance(result, QueryResult):
         yield json.dumps(fields)
@@ -24,8 +41,20 @@ def as_json(result: Result) -> Iterator[str]:
     figures = cache(_figures)
     for number, answer in enumerate(result.answers, 1):
         comma = "," if number < len(result.answers) else ""
-        yield f"{{{_identity(answer)}, {figures(answer.certified)}}}{comma}"
+        if isinstance(answer, Distribution):
+            yield _distribution(answer) + comma
+        else:
+            yield f"{{{_identity(answer)}, {figures(answer.certified)}}}{comma}"
     yield "]}"
+
+
+def _distribution(answer: Distribution) -> str:
+    chances = answer.certified.items()
+    rest: dict[str, object] = {"mean": answer.mean, "error": max(p.error for _, p in chances)}
+    if fractions := {v: fraction_text(p.fraction) for v, p in chances if p.fraction is not None}:
+        rest["fractions"] = fractions
+    values = ", ".join(f'"{value}": {chance.digits}' for value, chance in chances)
+    return f'{{"query": {json.dumps(answer.query)}, "distribution": {{{values}}}, {json.dumps(rest)[1:]}'
 
 
 def _identity(answer: Answer) -> str:

@@ -9,11 +9,11 @@ from liftwise import api
 from liftwise.cli.arguments import build_parser
 from liftwise.cli.examples import run_examples
 from liftwise.cli.json_reply import as_json
-from liftwise.cli.output import check_writable, write_reply
+from liftwise.cli.output import check_writable, write_folder, write_reply
 from liftwise.cli.progress import progress_bar
-from liftwise.cli.tables import as_table
+from liftwise.cli.tables import as_table, world_files
 from liftwise.errors import InputError, UnansweredError
-from liftwise.logic.results import Result
+from liftwise.logic.results import Result, SampleResult
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -25,9 +25,7 @@ def main(words: Sequence[str] | None = None) -> int:
         elif arguments.command == "examples":
             write_reply(run_examples(arguments.names, arguments.output, arguments.json), None)
         else:
-            check_writable(arguments.output, [arguments.model, *arguments.evidence])
-            result = _answer(arguments)
-            write_reply(as_json(result) if arguments.json else as_table(result), arguments.output)
+            _reply(arguments)
     except InputError as error:
         return _fail(f"error: {error}", 2)
     except UnansweredError as error:
@@ -50,6 +48,17 @@ def _fail(message: str, code: int) -> int:
     return code
 
 
+def _reply(arguments: argparse.Namespace) -> None:
+    output = arguments.output
+    is_folder = arguments.command == "sample" and arguments.n > 1 and output and not arguments.json
+    check_writable(output, [arguments.model, *arguments.evidence], bool(is_folder))
+    result = _answer(arguments)
+    if is_folder and isinstance(result, SampleResult):
+        write_folder(world_files(result), output)
+    else:
+        write_reply(as_json(result) if arguments.json else as_table(result), output)
+
+
 def _answer(arguments: argparse.Namespace) -> Result:
     with progress_bar() as progress:
         model = api.load(arguments.model, arguments.format)
@@ -66,4 +75,8 @@ def _answer(arguments: argparse.Namespace) -> Result:
         )
         if arguments.command == "count":
             return model.count(exact=arguments.exact, **options)
+        if arguments.command == "map":
+            return model.map(*arguments.query, **options)
+        if arguments.command == "sample":
+            return model.sample(*arguments.query, n=arguments.n, seed=arguments.seed, **options)
         return model.query(*arguments.query, exact=arguments.exact, **options)

@@ -3,20 +3,23 @@
 import io
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from liftwise.errors import InputError, Source
 
 
-def check_writable(output: str | None, inputs: Iterable[str]) -> None:
+def check_writable(output: str | None, inputs: Iterable[str], is_folder: bool) -> None:
     """Fail before the work, not after it."""
     if output is None:
         return
     path = Path(output).resolve()
-    if path.is_dir() or not path.parent.is_dir():
-        cause = "this is a folder" if path.is_dir() else "its folder does not exist"
-        raise InputError(cause, Source(output), "Give -o a file in a folder that exists.")
+    if not path.parent.is_dir():
+        raise InputError("its folder does not exist", Source(output), "Make the folder first.")
+    if is_folder and path.exists() and (not path.is_dir() or any(path.iterdir())):
+        raise InputError("this is in use", Source(output), "Give -o a new or empty folder.")
+    if not is_folder and path.is_dir():
+        raise InputError("this is a folder", Source(output), "Give -o the name of a file.")
     if any(path == Path(name).resolve() for name in inputs):
         raise InputError("this file is an input", Source(output), "Give -o another name.")
 
@@ -44,3 +47,12 @@ def write_reply(lines: Iterable[str], output: str | None) -> None:
     finally:
         if not in_place and draft.exists():
             draft.unlink()
+
+
+def write_folder(files: Mapping[str, Iterable[str]], output: str) -> None:
+    try:
+        Path(output).mkdir(exist_ok=True)
+    except OSError as error:
+        raise InputError(f"cannot write it: {error.strerror}", Source(output)) from None
+    for name, lines in files.items():
+        write_reply(lines, str(Path(output, name)))

@@ -5,7 +5,16 @@ from itertools import islice
 
 from liftwise.arithmetic.rounding import fraction_text
 from liftwise.logic.formulas import constant_text
-from liftwise.logic.results import Answer, CountResult, QueryResult, Result
+from liftwise.logic.results import (
+    Answer,
+    CountResult,
+    Distribution,
+    MapResult,
+    QueryResult,
+    Result,
+    SampleResult,
+    WorldsResult,
+)
 
 _WIDEST_COLUMN = 60  # One long query should not push every row's figures aside.
 
@@ -16,12 +25,42 @@ def aligned(rows: Sequence[Sequence[str]]) -> Iterator[str]:
 
 
 def as_table(result: Result) -> Iterator[str]:
+    if isinstance(result, SampleResult):
+        for lines in world_files(result).values():
+            yield from lines
+        return
+    if isinstance(result, MapResult):
+        counts = ", ".join(f"{name}: {count:,}" for name, count in result.true_counts.items())
+        weight = f"{result.log_weight:f}, {'optimal' if result.optimal else 'not proved best'}"
+        yield from _evidence_file(
+            [("log weight", weight), ("true atoms", counts)], result, result.true
+        )
+        return
     if isinstance(result, CountResult):
         yield from aligned(_count_rows(result))
     elif isinstance(result, QueryResult):
         yield from _answer_lines(result.answers)
     yield ""
     yield from aligned(_provenance(result))
+
+
+def world_files(result: SampleResult) -> dict[str, Iterator[str]]:
+    total = len(result.worlds)
+    return {
+        f"world-{number:0{len(str(total))}}.db": _evidence_file(
+            [("world", f"{number} of {total}")], result, world
+        )
+        for number, world in enumerate(result.worlds, 1)
+    }
+
+
+def _evidence_file(
+    heading: list[tuple[str, str]], result: WorldsResult, atoms: Sequence[str]
+) -> Iterator[str]:
+    """A world in the `.db` format, so that it can be read back."""
+    omitted = [("not listed", f"unnamed objects of {name}") for name in result.omitted]
+    yield from (f"// {line}" for line in aligned([*heading, *_provenance(result), *omitted]))
+    yield from atoms
 
 
 def _count_rows(result: CountResult) -> list[tuple[str, str]]:
@@ -33,12 +72,18 @@ def _count_rows(result: CountResult) -> list[tuple[str, str]]:
     return rows
 
 
-def _answer_lines(answers: Sequence[Answer]) -> Iterator[str]:
+def _answer_lines(answers: Sequence[Answer | Distribution]) -> Iterator[str]:
     if not answers:
         yield "No answers: there is no grounding that is unobserved and can hold."
         return
     rows = [("query", "bindings", "probability", "error", "groundings", "fraction")]
-    rows += map(_answer_row, answers)
+    for answer in answers:
+        if isinstance(answer, Distribution):
+            chances = answer.certified.items()
+            rows += (_answer_row(Answer(f"{answer.query} = {v}", chance)) for v, chance in chances)
+            rows.append((f"mean of {answer.query}", "", f"{answer.mean:.12g}", "", "", ""))
+        else:
+            rows.append(_answer_row(answer))
     used = [i for i in range(len(rows[0])) if any(row[i] for row in islice(rows, 1, None))]
     yield from aligned([[row[i] for i in used] for row in rows])
 

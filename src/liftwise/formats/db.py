@@ -7,15 +7,9 @@ from liftwise.formats.formulas import MLN, FormulaParser
 from liftwise.formats.tokens import NUMBER, STRING, Tokens, exact_number
 from liftwise.limits import Budget
 from liftwise.logic.evidence import IS_FALSE, IS_TRUE, IS_UNKNOWN, Arguments, Evidence
+from liftwise.logic.formulas import Naming
 from liftwise.logic.model import Model, Predicate, Weights, check_arity
 
-# Nearly every line has this shape. Matching it whole is twenty times quicker than the parser,
-# which reads the rest and words the errors.
-_PLAIN_CONSTANT = r"[A-Z0-9][\w'-]*"
-_PLAIN_LINE = re.compile(
-    rf"\s*(?:([!?]|{NUMBER}(?=\s))\s*)?([A-Za-z][\w'-]*)"
-    rf"\( ?({_PLAIN_CONSTANT}(?:, ?{_PLAIN_CONSTANT})*) ?\)\s*"
-)
 _BLOCK_COMMENT = re.compile(rf"({STRING}|//[^\n]*)|/\*[\s\S]*?(\*/|\Z)")
 
 
@@ -25,15 +19,16 @@ def read_db(text: str, name: str, model: Model, evidence: Evidence, budget: Budg
         text = _BLOCK_COMMENT.sub(_blank_comment, text)
     lines = text.split("\n")
     budget.reserve(400 * len(lines), f"reading {name}")
+    plain_line = _plain_line(model.naming)
     marks: dict[str | None, Weights] = {None: IS_TRUE, "!": IS_FALSE, "?": IS_UNKNOWN}
     predicates: dict[tuple[str, int], Predicate] = {}
     for number, line in enumerate(lines, 1):
         if not number % 10_000:
             budget.check(f"reading {name}", number, len(lines))
-        if match := _PLAIN_LINE.fullmatch(line):
+        if match := plain_line.fullmatch(line):
             mark, spelling, inside = match.groups()
             arguments = tuple(inside.replace(" ", "").split(","))
-        elif parsed := _parse(line, name, number):
+        elif parsed := _parse(line, name, number, model):
             mark, spelling, arguments = parsed
         else:
             continue
@@ -47,6 +42,15 @@ def read_db(text: str, name: str, model: Model, evidence: Evidence, budget: Budg
         evidence.add(predicate.name, arguments, (marks[mark], name, number))
 
 
+def _plain_line(naming: Naming) -> re.Pattern[str]:
+    """Nearly every line has this shape, and a match is far quicker than the parser."""
+    constant = rf"[{'A-Z' if naming == 'lower' else 'a-z'}0-9][\w'-]*"
+    return re.compile(
+        rf"\s*(?:([!?]|{NUMBER}(?=\s))\s*)?([A-Za-z][\w'-]*)"
+        rf"\( ?({constant}(?:, ?{constant})*) ?\)\s*"
+    )
+
+
 def _blank_comment(match: re.Match[str]) -> str:
     """Keep the line ends of a block comment, so that line numbers hold."""
     if match[1] or not match[2]:
@@ -54,7 +58,9 @@ def _blank_comment(match: re.Match[str]) -> str:
     return " " + "\n" * match[0].count("\n")
 
 
-def _parse(line: str, name: str, number: int) -> tuple[str | None, str, Arguments] | None:
+def _parse(
+    line: str, name: str, number: int, model: Model
+) -> tuple[str | None, str, Arguments] | None:
     if not line.strip():
         return None
     tokens = Tokens(line, name, MLN, first_line=number)
@@ -72,7 +78,7 @@ def _parse(line: str, name: str, number: int) -> tuple[str | None, str, Argument
     predicate = tokens.expect("name", "a predicate", fix).text
     arguments: Arguments = ()
     if tokens.skip("("):
-        parser = FormulaParser(tokens)
+        parser = FormulaParser(tokens, model.naming)
         arguments = () if tokens.at(")") else parser.separated(parser.constant)
         tokens.expect(")", "',' or ')'", "Put a name with spaces or punctuation in double quotes.")
     tokens.skip(".")

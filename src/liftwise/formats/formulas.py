@@ -5,10 +5,12 @@ to the left, and a quantifier reaches as far right as it can.
 """
 
 from collections.abc import Callable
+from fractions import Fraction
 from typing import TypeVar
 
+from liftwise.formats.sizes import SIGNS, at_sizes, size_constraint
 from liftwise.formats.tokens import Lexicon, Tokens, unquote
-from liftwise.limits import MAX_ARITY, MAX_NESTING
+from liftwise.limits import MAX_ARITY, MAX_NESTING, MAX_SOFT_WEIGHT
 from liftwise.logic.formulas import (
     Among,
     And,
@@ -17,13 +19,16 @@ from liftwise.logic.formulas import (
     Exists,
     Formula,
     Iff,
+    Naming,
     Not,
     Or,
     Term,
     Variable,
     children,
+    compare,
     forall,
     implies,
+    is_variable,
     negate,
 )
 
@@ -42,8 +47,9 @@ Item = TypeVar("Item")
 class FormulaParser:
     """The formulas of `.mln`. Other languages override the spelling of terms and quantifiers."""
 
-    def __init__(self, tokens: Tokens) -> None:
+    def __init__(self, tokens: Tokens, naming: Naming = "lower") -> None:
         self.tokens = tokens
+        self._naming = naming
         self._depth = 0
 
     def formula(self) -> Formula:
@@ -99,7 +105,7 @@ class FormulaParser:
         negated = False
         while self.tokens.skip("!"):
             negated = not negated
-        formula = self.quantified() or self._group() or self.comparison() or self.atom()
+        formula = self.special() or self._group() or self.comparison() or self.atom()
         return negate(formula) if negated else formula
 
     def _group(self) -> Formula | None:
@@ -110,16 +116,25 @@ class FormulaParser:
         self.tokens.expect(closer, f"a connective or '{closer}'", "Check the brackets.")
         return formula
 
-    def quantified(self) -> Formula | None:
+    def special(self) -> Formula | None:
+        """A size constraint or a quantified formula."""
         tokens = self.tokens
+        if at_sizes(tokens):
+            return size_constraint(tokens)
         universal = tokens.at_word("forall")
         if not (universal or tokens.at_word("exist") or tokens.at_word("exists")):
             return None
-        if not tokens.at("name", "name") or tokens.peek(1).starts_line:
+        counts = not universal and tokens.peek(1).kind in SIGNS
+        if not (counts or tokens.at("name", "name")) or tokens.peek(1).starts_line:
             return None
         tokens.take()
+        sign, bound = (tokens.take().kind, tokens.integer("a count")) if counts else ("", 0)
         variables = self.separated(self.variable)
+        if len(set(variables)) < len(variables):
+            raise tokens.error("this quantifier names a variable twice", "", tokens.peek(-1))
         body = self.formula()
+        if counts:
+            return compare([(1, Exists(variables, body))], sign, bound)
         return forall(variables, body) if universal else Exists(variables, body)
 
     def comparison(self) -> Formula | None:
@@ -170,10 +185,7 @@ class FormulaParser:
         if tokens.at("number"):
             return Constant(tokens.take().text)
         name = tokens.expect("name", "a variable or a constant").text
-        return Variable(name) if self.is_variable(name) else Constant(name)
-
-    def is_variable(self, name: str) -> bool:
-        return name[0].islower()
+        return Variable(name) if is_variable(name, self._naming) else Constant(name)
 
     def variable(self) -> Variable:
         token, term = self.tokens.peek(), self.term()
@@ -188,6 +200,21 @@ class FormulaParser:
             fix = f'Write {term.name[0].swapcase() + term.name[1:]} or "{term.name}".'
             raise self.tokens.error(f"{term.name} is a variable, not a constant", fix, token)
         return term.name
+
+    def soft_weight(self) -> Fraction:
+        tokens, start = self.tokens, self.tokens.peek()
+        weight = tokens.number("a weight")
+        number = tokens.peek(-1)
+        if tokens.at(".") and tokens.peek().start == number.start + len(number.text):
+            tokens.take()  # "2." is a way to write two.
+        if tokens.at(",", "number"):
+            raise tokens.error("a weight has a decimal comma", "Write 1.5, not 1,5.")
+        if tokens.peek().starts_line:
+            raise tokens.unexpected("a formula", "Put the formula on the same line as its weight.")
+        if abs(weight) > MAX_SOFT_WEIGHT:
+            fix = "Make the rule hard: drop the weight and end it with a full stop."
+            raise tokens.error("a weight must be within 10^30 of zero", fix, start)
+        return weight
 
     def separated(self, item: Callable[[], Item]) -> tuple[Item, ...]:
         """One or more items with commas between."""

@@ -2,13 +2,15 @@
 
 from dataclasses import replace
 from fractions import Fraction
+from typing import Any, cast
 
 from liftwise.errors import InputError, Source
 from liftwise.formats.formulas import MLN, FormulaParser
+from liftwise.formats.sizes import at_sizes
 from liftwise.formats.tokens import Tokens
-from liftwise.limits import MAX_ARITY, MAX_OBJECTS, MAX_SOFT_WEIGHT
-from liftwise.logic.formulas import Formula
-from liftwise.logic.model import Factor, Model, Objects, Predicate, Rule, Type, Weights
+from liftwise.limits import MAX_ARITY, MAX_OBJECTS
+from liftwise.logic.formulas import Counting, Formula
+from liftwise.logic.model import Factor, Model, Objects, Order, Predicate, Rule, Type, Weights
 from liftwise.logic.typecheck import typecheck
 
 
@@ -23,6 +25,7 @@ class _Reader(FormulaParser):
         self.predicates: dict[str, Predicate] = {}
         self.rules: list[Rule] = []
         self.weights: list[tuple[str, Weights, Source]] = []
+        self.orders: list[tuple[str, Order, Source]] = []
         self.closed: list[tuple[str, bool, Source]] = []
 
     def model(self) -> Model:
@@ -46,6 +49,12 @@ class _Reader(FormulaParser):
             if predicate.weights:
                 raise InputError(f"{name} already has weights", source, "Keep one weight line.")
             self.predicates[predicate.name] = replace(predicate, weights=weights)
+        for name, order, source in self.orders:
+            predicate = model.predicate(name, source)
+            if len(predicate.types) != 2 or len(set(predicate.types)) != 1 or predicate.order:
+                fix = f"Declare it once, with two arguments of one type: {name}(person, person)."
+                raise InputError(f"{name} cannot be this order", source, fix)
+            self.predicates[predicate.name] = replace(predicate, order=order)
         closed: dict[str, bool] = {}
         for name, is_closed, source in self.closed:
             if closed.setdefault(model.predicate(name, source).name, is_closed) != is_closed:
@@ -69,6 +78,8 @@ class _Reader(FormulaParser):
             is_closed, source = tokens.at_word("closed"), tokens.source(tokens.take())
             names = self.separated(lambda: tokens.expect("name", "a predicate").text)
             self.closed += [(name, is_closed, source) for name in names]
+        elif has_operand and tokens.at_word("order"):
+            self._order()
         elif not self._declaration():
             self._rule()
 
@@ -123,6 +134,18 @@ class _Reader(FormulaParser):
             (name, (if_true, self._multiplier("the weight of a false atom")), source)
         )
 
+    def _order(self) -> None:
+        tokens = self.tokens
+        source = tokens.source(tokens.take())
+        name = tokens.take().text
+        kind = "linear" if tokens.peek().starts_line else tokens.take().text.lower()
+        has_distance = kind == "predecessor" and not tokens.peek().starts_line
+        distance = tokens.integer("a distance") if has_distance else 1
+        if kind not in ("linear", "predecessor", "circular") or distance < 1:
+            fix = "Write linear, circular, predecessor, or predecessor with a distance from 1."
+            raise InputError("this is not a kind of order", source, fix)
+        self.orders.append((name, Order(cast(Any, kind), distance), source))
+
     def _multiplier(self, wanted: str) -> Fraction:
         if self.tokens.peek().starts_line:
             raise self.tokens.unexpected(wanted, "Give two numbers, as in: weight Friends 4 1")
@@ -169,6 +192,8 @@ class _Reader(FormulaParser):
         source = tokens.source_since(start)
         if is_hard and weight is not None:
             fix = "Drop the full stop for a soft rule, or the weight for a hard one."
+            if isinstance(formula, Counting):
+                fix = "Write a coefficient with a star, as in 2 * |Smokes| <= 10."
             raise InputError("this rule has both a weight and a full stop", source, fix)
         if not is_hard and weight is None and tokens.peek().starts_line:
             fix = "Put a weight before a soft rule, or a full stop after a hard one."
@@ -185,15 +210,6 @@ class _Reader(FormulaParser):
         start = tokens.peek()
         if start.kind not in ("number", "+", "-") or tokens.peek(1).kind in ("=", "!="):
             return None
-        weight = tokens.number("a weight")
-        number = tokens.peek(-1)
-        if tokens.at(".") and tokens.peek().start == number.start + len(number.text):
-            tokens.take()  # "2." is a way to write two.
-        if tokens.at(",", "number"):
-            raise tokens.error("a weight has a decimal comma", "Write 1.5, not 1,5.")
-        if tokens.peek().starts_line:
-            raise tokens.unexpected("a formula", "Put the formula on the same line as its weight.")
-        if abs(weight) > MAX_SOFT_WEIGHT:
-            fix = "Make the rule hard: drop the weight and end it with a full stop."
-            raise tokens.error("a weight must be within 10^30 of zero", fix, start)
-        return weight
+        if at_sizes(tokens):
+            return None
+        return self.soft_weight()

@@ -5,11 +5,12 @@ from pathlib import Path
 
 from liftwise.errors import InputError, Source
 from liftwise.formats.mln import read_mln
+from liftwise.formats.wfomc import read_wfomc
 from liftwise.logic.model import Model
 
-READERS: dict[str, Callable[[str, str], Model]] = {"mln": read_mln}
+READERS: dict[str, Callable[[str, str], Model]] = {"mln": read_mln, "wfomc": read_wfomc}
 """By format. A reader takes the text, and the name to give in messages."""
-_EXTENSIONS = {".mln": "mln"}
+_EXTENSIONS = {".mln": "mln", ".wfomcs": "wfomc"}
 
 
 def reader_for(format_name: str) -> Callable[[str, str], Model]:

@@ -53,9 +53,10 @@ def exact_number(text: str, source: Source) -> Fraction:
 _STRAY_FIXES = {
     "/*": "Close the comment with */.",
     '"': "Close the quotation on the same line.",
-    "&": "Write ^ for and.",
+    "&": "Write ^ for and, or say --format wfomc.",
     "~": "Write ! for not.",
-    "#": "Start a comment with //.",
+    "#": "Start a comment with //, or say --format wfomc.",
+    "\\": "If this is one of WFOMC's files, say --format wfomc.",
     "\0": "Save the file with UTF-8 encoding.",
 }
 

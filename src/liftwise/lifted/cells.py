@@ -1,47 +1,61 @@
-"""Find the cells of a two-variable theory, and the weights of their objects and pairs.
+"""Find the cells of a two-variable theory.
 
-A cell is a way to set one object's own atoms, as far as other objects can tell. It is known by
-the set of pair clauses that it satisfies on its own, held as a bit mask.
+A cell is a way to set one object's own atoms, as far as anything outside the object can tell:
+by the pair clauses that it satisfies on its own, and by what it adds to counts.
 """
 
-from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field
-from typing import NamedTuple
+from collections.abc import Iterator
+from itertools import product
+from operator import add
+from typing import NamedTuple, TypeAlias
 
-from liftwise.lifted.circuit import Matrix, Node
+from liftwise.lifted.circuit import Amounts, Cell, Node
 from liftwise.lifted.compiler import Compiler, NotLiftedError
 from liftwise.lifted.theory import (
     CONTRADICTION,
     Clause,
     Literal,
     Theory,
-    connected_parts,
     make_clause,
     relations_of,
     restrict,
 )
+from liftwise.lifted.vocabulary import Vocabulary
+from liftwise.logic.formulas import Bounds
 
 MAX_CELLS = 1500
+NO_QUOTA = Bounds(0, None)
+
+Satisfied: TypeAlias = tuple[int, int]
+"""Bit masks of the pair clauses that a cell satisfies as their first object, and as their second."""
 
 
-class Cell(NamedTuple):
-    domain: int
-    satisfied: tuple[int, int]
-    """The pair clauses that this cell satisfies as their first object, and as their second."""
-    weight: Node
+def fits_cells(theory: Theory, vocabulary: Vocabulary) -> bool:
+    counted = (vocabulary.relations[r] for tally in theory.tallies for r in tally.relations)
+    return (
+        all(len(clause.domains) <= 2 for clause in theory.clauses)
+        and all(len(tally.domains) <= 1 for tally in theory.tallies)
+        and all(len(relation.domains) <= 2 for relation in counted)
+        and len(theory.orderings) <= 1
+    )
 
 
-@dataclass
-class _Factor:
-    """Pair clauses between two domains that share binary atoms, and share none with others."""
+class _Effect:
+    """What one literal of an object's own does outside the object."""
 
-    clauses: dict[int, Clause]
-    """By bit, what remains of each clause when neither object satisfies it."""
-    mask: int
-    atoms: set[int]
-    reader: int | None = None
-    """The side that may see all of its own cell, while it sees only the other side's kind."""
-    values: dict[int, Node] = field(default_factory=dict)
+    def __init__(self, slots: int) -> None:
+        self.satisfied = [0, 0]
+        self.amounts = [0] * slots
+
+
+class _Partial(NamedTuple):
+    """An object whose atoms are partly set."""
+
+    clauses: frozenset[Clause]
+    satisfied: Satisfied
+    amounts: Amounts
+    patterns: frozenset[tuple[bool | None, ...]]
+    """What the groups that it may still belong to have observed of the atoms to come."""
 
 
 class CellTable:
@@ -49,12 +63,19 @@ class CellTable:
         self._compiler = compiler
         self._vocabulary = compiler.vocabulary
         self._theory = theory
-        self._own_clauses: dict[int, list[Clause]] = {}
-        self._effects: dict[int, dict[int, list[list[int]]]] = {}
-        """By domain, unary relation and value, the masks that a literal satisfies."""
-        self._factors: dict[tuple[int, int], list[_Factor]] = {}
+        tallies = sorted(theory.tallies, key=lambda tally: tally.terms)
+        self.totals = [tally for tally in tallies if not tally.domains]
+        self.quotas = [tally for tally in tallies if tally.domains]
+        self.ordering = next(iter(theory.orderings), None)
+        self.remainders: dict[tuple[int, int], dict[int, Clause]] = {}
+        """By domains and bit, what is left of a pair clause that neither object satisfies."""
+        relations = [self._vocabulary.relations[relation] for relation in theory.relations]
+        domains = {domain for relation in relations for domain in relation.domains}
+        self._own_clauses: dict[int, list[Clause]] = {domain: [] for domain in sorted(domains)}
+        self._effects: dict[int, tuple[_Effect, _Effect]] = {}
         self._ground_clauses()
-        by_domain = [self._cells_of(domain) for domain in sorted(self._own_clauses)]
+        self._read_tallies()
+        by_domain = [self._cells_of(domain) for domain in self._own_clauses]
         self.is_unsatisfiable = not all(by_domain)
         self.cells = [cell for cells in by_domain for cell in cells]
         self._check_count(len(self.cells))
@@ -64,18 +85,22 @@ class CellTable:
             reason = f"objects can differ in more than {MAX_CELLS} ways that affect their pairs"
             raise NotLiftedError(self._theory, reason)
 
+    def _effect(self, relation: int, value: bool) -> _Effect:
+        if relation not in self._effects:
+            # A slot for each total, for each quota, and for the guard of each quota.
+            slots = len(self.totals) + 2 * len(self.quotas)
+            self._effects[relation] = _Effect(slots), _Effect(slots)
+        return self._effects[relation][value]
+
     def _ground(self, literal: Literal, flipped: bool = False) -> Literal:
         relation, sign, arguments = literal
         backwards = len(arguments) == 2 and (arguments[0] == 1) != flipped
-        return self._vocabulary.slice(relation, (0, 1)[: len(arguments)], backwards), sign, ()
+        positions = (1, 0) if backwards else (0, 1)[: len(arguments)]
+        return self._vocabulary.slice(relation, positions), sign, ()
 
     def _ground_clauses(self) -> None:
-        remainders: dict[tuple[int, int], dict[int, Clause]] = {}
         bit = 1
-        for clause in sorted(self._theory):
-            for domain in clause.domains:
-                self._own_clauses.setdefault(domain, [])
-                self._effects.setdefault(domain, {})
+        for clause in sorted(self._theory.clauses):
             if len(clause.domains) == 1:
                 own = make_clause((), map(self._ground, clause.literals))
                 self._own_clauses[clause.domains[0]].append(own)
@@ -87,112 +112,73 @@ class CellTable:
                     relation, sign, arguments = literal
                     if len(arguments) == 2:
                         binary.append(self._ground(literal, flipped))
-                        continue
-                    effects = self._effects[clause.domains[arguments[0]]]
-                    masks = effects.setdefault(relation, [[0, 0], [0, 0]])
-                    masks[sign][arguments[0] ^ flipped] |= bit
-                remainders.setdefault((first, second), {})[bit] = make_clause((), binary)
+                    else:
+                        self._effect(relation, sign).satisfied[arguments[0] ^ flipped] |= bit
+                self.remainders.setdefault((first, second), {})[bit] = make_clause((), binary)
                 bit <<= 1
-        for domains, clauses in remainders.items():
-            bits = list(clauses)
-            parts = connected_parts([relations_of([clause]) for clause in clauses.values()])
-            blocks = ({bits[i]: clauses[bits[i]] for i in part} for part in parts)
-            self._factors[domains] = [_Factor(b, sum(b), relations_of(b.values())) for b in blocks]
 
-    def _cells_of(self, domain: int) -> list[Cell]:
-        """Set the atoms that pairs see one by one, merging settings that act alike."""
+    def _read_tallies(self) -> None:
+        for slot, tally in enumerate(self.totals + self.quotas):
+            for term in tally.terms:
+                if len(self._vocabulary.relations[term.relation].domains) == 1:
+                    self._effect(term.relation, term.sign).amounts[slot] += term.coefficient
+            if tally.guard:
+                self._effect(tally.guard[0], True).amounts[slot + len(self.quotas)] = 1
+
+    def _cells_of(self, domain: int) -> list[tuple[Cell, Satisfied]]:
+        """Set the atoms that show outside one by one, merging settings that act alike."""
         build, vocabulary = self._compiler.build, self._vocabulary
-        effects = self._effects[domain]
-        # A state: the own clauses still open, the two masks, and what the evidence still allows.
-        observed = sorted(relation for relation in effects if relation in vocabulary.observed)
-        patterns = frozenset(zip(*(vocabulary.observed[r] for r in observed), strict=True))
+        shown = [r for r in self._effects if vocabulary.relations[r].domains == (domain,)]
+        shown.sort(key=lambda relation: (relation not in vocabulary.observed, relation))
+        observed = [vocabulary.observed[r] for r in shown if r in vocabulary.observed]
+        patterns = frozenset(zip(*observed, strict=True) if observed else [()])
         own = frozenset(self._own_clauses[domain])
-        unseen = relations_of(own)
-        states = {(own, 0, 0, patterns): build.one}
-        for relation in [*observed, *sorted(effects.keys() - set(observed))]:
-            self._compiler.budget.check("finding the cells")
-            atom = vocabulary.slice(relation, (0,))
-            unseen.discard(atom)
-            merged: dict[
-                tuple[Theory, int, int, frozenset[tuple[bool | None, ...]]], list[Node]
-            ] = {}
-            for (clauses, first, second, allowed), weight in states.items():
-                for value in (True, False):
-                    still = (
-                        frozenset(p[1:] for p in allowed if p[0] in (value, None))
-                        if (relation in vocabulary.observed)
-                        else allowed
-                    )
-                    rest = restrict(clauses, {atom: value})
-                    if CONTRADICTION not in rest and (still or not observed):
-                        masks = effects[relation][value]
-                        key = rest, first | masks[0], second | masks[1], still
-                        term = build.product([weight, vocabulary.atom_weight(relation, value)])
-                        merged.setdefault(key, []).append(term)
-            states = {key: build.sum(terms) for key, terms in merged.items()}
+        nothing = (0,) * (len(self.totals) + 2 * len(self.quotas))
+        states = {_Partial(own, (0, 0), nothing, patterns): build.one}
+        for relation in self._compiler.budget.track(shown, "finding the cells"):
+            merged: dict[_Partial, list[Node]] = {}
+            for (state, weight), value in product(states.items(), (True, False)):
+                if after := self._assign(state, relation, value):
+                    literal = vocabulary.atom_weight(vocabulary.slice(relation, (0,)), value)
+                    merged.setdefault(after, []).append(build.product([weight, literal]))
+            states = {state: build.sum(terms) for state, terms in merged.items()}
             self._check_count(len(states) // 16)
-        weights: dict[tuple[int, int], list[Node]] = {}
-        for (clauses, first, second, _), weight in states.items():
-            term = build.product([weight, self._compiler.count(clauses, unseen)])
-            weights.setdefault((first, second), []).append(term)
-        cells = (Cell(domain, masks, build.sum(terms)) for masks, terms in weights.items())
-        return [cell for cell in cells if cell.weight is not build.zero]
+        hidden = relations_of(own) - {vocabulary.slice(relation, (0,)) for relation in shown}
+        weights: dict[tuple[Satisfied, Amounts, tuple[Bounds, ...]], list[Node]] = {}
+        for state, weight in states.items():
+            term = build.product([weight, self._compiler.count(Theory(state.clauses), hidden)])
+            for quotas in product(*self._quota_choices(domain, state.amounts)):
+                key = state.satisfied, state.amounts[: len(self.totals)], quotas
+                weights.setdefault(key, []).append(term)
+        return [
+            (Cell(domain, weight, charges, quotas), satisfied)
+            for (satisfied, charges, quotas), terms in weights.items()
+            if (weight := build.sum(terms)) is not build.zero
+        ]
 
-    def _value(self, factor: _Factor, first: Cell, second: Cell) -> Node:
-        unmet = factor.mask & ~(first.satisfied[0] | second.satisfied[1])
-        if unmet not in factor.values:
-            clauses = frozenset(clause for bit, clause in factor.clauses.items() if bit & unmet)
-            factor.values[unmet] = self._compiler.count(clauses, factor.atoms)
-        return factor.values[unmet]
+    def _assign(self, state: _Partial, relation: int, value: bool) -> _Partial | None:
+        patterns = frozenset(p[1:] for p in state.patterns if not p or p[0] in (value, None))
+        clauses = restrict(state.clauses, {self._vocabulary.slice(relation, (0,)): value})
+        if not patterns or CONTRADICTION in clauses:
+            return None
+        effect = self._effect(relation, value)
+        first, second = map(int.__or__, state.satisfied, effect.satisfied)
+        amounts = tuple(map(add, state.amounts, effect.amounts))
+        return _Partial(clauses, (first, second), amounts, patterns)
 
-    def _pair_factors(self, one: Cell, other: Cell) -> Iterator[tuple[int | None, Node]]:
-        """Each factor of a pair, with its reader: 0 for `one`, 1 for `other`, or None."""
-        swapped = one.domain > other.domain
-        first, second = (other, one) if swapped else (one, other)
-        for factor in self._factors.get((first.domain, second.domain), ()):
-            reader = None if factor.reader is None else factor.reader ^ swapped
-            yield reader, self._value(factor, first, second)
-
-    def pairs(self) -> Matrix:
-        product, rows = self._compiler.build.product, list[tuple[Node, ...]]()
-        for index, one in enumerate(self._compiler.budget.track(self.cells, "weighing pairs")):
-            later = (product(v for _, v in self._pair_factors(one, c)) for c in self.cells[index:])
-            rows.append((*(row[index] for row in rows), *later))
-        return tuple(rows)
-
-    def by_kind(self) -> tuple[tuple[int, ...], Matrix, Matrix]:
-        """The kinds, and the pair weights factored by them, as `CellSum` describes."""
-        members: dict[int, list[Cell]] = {}
-        for cell in self.cells:
-            members.setdefault(cell.domain, []).append(cell)
-        shown = {domain: [0, 0] for domain in members}
-        for domains, factors in self._factors.items():
-            # Between two domains one side reads every factor, so that it can show nothing.
-            whole = sum(factor.mask for factor in factors)
-            for factor in factors:
-                mask = factor.mask if domains[0] == domains[1] else whole
-                views = [len({c.satisfied[s] & mask for c in members[domains[s]]}) for s in (0, 1)]
-                if views[0] != views[1] or domains[0] != domains[1]:
-                    factor.reader = int(views[0] <= views[1])
-                for side in (0, 1):
-                    if side != factor.reader:
-                        shown[domains[side]][side] |= factor.mask
-        examples: dict[Hashable, tuple[int, Cell]] = {}
-        kinds = []
-        for cell in self.cells:
-            first, second = shown[cell.domain]
-            key = cell.domain, cell.satisfied[0] & first, cell.satisfied[1] & second
-            kinds.append(examples.setdefault(key, (len(examples), cell))[0])
-        others = [cell for _, cell in examples.values()]
-
-        def row(one: Cell, reader: int | None) -> tuple[Node, ...]:
-            self._compiler.budget.check("weighing pairs")
-            return tuple(
-                self._compiler.build.product(
-                    v for r, v in self._pair_factors(one, c) if r == reader
-                )
-                for c in others
-            )
-
-        between = tuple(row(cell, None) for cell in others)
-        return tuple(kinds), between, tuple(row(cell, 0) for cell in self.cells)
+    def _quota_choices(self, domain: int, amounts: Amounts) -> Iterator[list[Bounds]]:
+        """For each quota, the ranges in which an object's number of links may lie."""
+        for slot, tally in enumerate(self.quotas, len(self.totals)):
+            if tally.domains != (domain,):
+                yield [NO_QUOTA]
+                continue
+            condition = tally.condition
+            if tally.guard and not amounts[slot + len(self.quotas)]:
+                condition = condition._replace(inside=not condition.inside)
+            ranges = (bounds.less(amounts[slot]) for bounds in condition.ranges())
+            has_links = tally.is_quota
+            yield [
+                Bounds(max(least or 0, 0), most) if has_links else NO_QUOTA
+                for least, most in ranges
+                if (most is None or most >= max(least or 0, 0)) and (has_links or (least or 0) <= 0)
+            ]

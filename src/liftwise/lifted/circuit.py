@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Hashable, Iterable
-from typing import TypeVar, cast
+from typing import NamedTuple, TypeAlias, TypeVar, cast
+
+from liftwise.logic.formulas import Bounds
 
 
 class Node:
@@ -20,6 +22,8 @@ class Node:
         self.children = tuple(children)
         self.varying: frozenset[int] = frozenset().union(*(c.varying for c in self.children))
         """The parameters below this node that differ between the groups of a domain."""
+        self.markers: frozenset[int] = frozenset().union(*(c.markers for c in self.children))
+        """The markers below this node that a `Select` above it must give meaning to."""
 
 
 class Parameter(Node):
@@ -53,41 +57,180 @@ class ForEach(Node):
         self.varying = frozenset()
 
 
-class CellSum(Node):
-    """A sum over how many objects lie in each cell, with a weight for each object and pair.
+class Mark(Node):
+    """A weight of 1 that notes a true atom, for sampling. Its objects are the bound ones."""
 
-    Cells of one *kind* look the same to everybody else. The weight of a pair of cells i and j is
-    `between[kind i][kind j] * toward[i][kind j] * toward[j][kind i]`, also held in `pairs[i][j]`.
+    def __init__(self, piece: Hashable, variables: tuple[int, ...]) -> None:
+        super().__init__()
+        self.piece = piece
+        self.variables = variables
+        """Which variable of the piece each bound object is, outermost first."""
+
+
+class Condition(NamedTuple):
+    """A count lies within the bounds, or outside them."""
+
+    bounds: Bounds
+    inside: bool
+    floats: bool = False
+    """If set, the bounds are relative to each value whose probability is asked."""
+
+    def ranges(self) -> list[Bounds]:
+        return [self.bounds] if self.inside else self.bounds.outside()
+
+
+class Charge(Node):
+    """What a literal adds to a count, as a power of that count's marker.
+
+    A count is taken up from its least value or down from its greatest, whichever is nearer.
     """
+
+    def __init__(self, marker: int, upwards: int, downwards: int) -> None:
+        super().__init__()
+        self.marker = marker
+        self.exponents = upwards, downwards
+        self.markers = frozenset([marker])
+
+
+class Select(Node):
+    """The part of the child in which a count meets a condition."""
 
     def __init__(
         self,
-        domains: tuple[int, ...],
-        weights: tuple[Node, ...],
-        pairs: Matrix,
-        kinds: tuple[int, ...],
-        between: Matrix,
-        toward: Matrix,
+        marker: int,
+        condition: Condition,
+        terms: tuple[tuple[int, tuple[int, ...]], ...],
+        child: Node,
     ) -> None:
-        entries = [node for row in (weights, *pairs, *between, *toward) for node in row]
-        super().__init__(dict.fromkeys(entries))
-        self.domains = domains
-        self.weights = weights
-        self.pairs = pairs
-        self.kinds = kinds
-        self.between = between
-        self.toward = toward
+        super().__init__([child])
+        self.marker = marker
+        self.condition = condition
+        self.terms = terms
+        """The coefficient and the domains of each relation that is counted."""
+        self.markers -= {marker}
+
+
+Amounts: TypeAlias = tuple[int, ...]
+Matrix: TypeAlias = tuple[tuple[Node, ...], ...]
+
+
+class Link(NamedTuple):
+    """One way to set the atoms between two objects, and what it adds to each one's quotas."""
+
+    first: Amounts
+    second: Amounts
+    weight: Node
+
+
+Links: TypeAlias = tuple[tuple[tuple[Link, ...], ...], ...]
+"""For each pair of cells."""
+
+
+class Cell(NamedTuple):
+    domain: int
+    weight: Node
+    charges: Amounts
+    """What one object adds to each count over the whole population."""
+    quotas: tuple[Bounds, ...]
+    """How many links of each sort one object must have."""
+
+
+class OverCells(Node):
+    """A sum over the ways to put objects in cells, with a weight for each object and pair."""
+
+    def __init__(self, cells: tuple[Cell, ...], others: Iterable[Node]) -> None:
+        super().__init__(dict.fromkeys([*(cell.weight for cell in cells), *others]))
+        self.cells = cells
         self.varying = frozenset()
 
 
-Matrix = tuple[tuple[Node, ...], ...]
+def _entries(*matrices: Matrix) -> list[Node]:
+    return [node for matrix in matrices for row in matrix for node in row]
+
+
+def _link_weights(links: Links) -> list[Node]:
+    return [link.weight for row in links for options in row for link in options]
+
+
+class KindTable(NamedTuple):
+    """Pair weights, factored. Cells of one *kind* look the same to everybody else.
+
+    Cells i and j weigh `between[kind i][kind j] * toward[i][kind j] * toward[j][kind i]`. The
+    links in `toward` add only to the quotas of their own cell.
+    """
+
+    of_cell: tuple[int, ...]
+    between: Matrix
+    toward: Links
+
+    def nodes(self) -> list[Node]:
+        return _entries(self.between) + _link_weights(self.toward)
+
+
+class CellSum(OverCells):
+    """No quotas: only the number of objects in each cell matters."""
+
+    def __init__(
+        self,
+        cells: tuple[Cell, ...],
+        pairs: Matrix,
+        kinds: KindTable,
+        totals: tuple[Condition, ...],
+    ) -> None:
+        super().__init__(cells, _entries(pairs) + kinds.nodes())
+        self.pairs = pairs
+        self.kinds = kinds
+        self.totals = totals
+
+
+class RowSum(OverCells):
+    """Quotas that each object meets on its own, once the number of each kind is known."""
+
+    def __init__(self, cells: tuple[Cell, ...], kinds: KindTable) -> None:
+        super().__init__(cells, kinds.nodes())
+        self.kinds = kinds
+
+
+class QuotaSum(OverCells):
+    """Quotas that share links, as degrees in a graph do."""
+
+    def __init__(self, cells: tuple[Cell, ...], links: Links) -> None:
+        super().__init__(cells, _link_weights(links))
+        self.links = links
+
+
+class Placement(NamedTuple):
+    """How an earlier object stands to a later one."""
+
+    distance: int
+    """Zero where no predecessor relation spans it."""
+    wraps: bool
+    """Whether they are the first and the last, and that matters."""
+
+
+class OrderedSum(OverCells):
+    """Some domains share a linear order. Links run from the earlier object to the later."""
+
+    def __init__(
+        self,
+        cells: tuple[Cell, ...],
+        ordered: frozenset[int],
+        links: tuple[tuple[Placement, Links], ...],
+    ) -> None:
+        super().__init__(cells, [node for _, table in links for node in _link_weights(table)])
+        self.ordered = ordered
+        self.links = dict(links)
+
+
 AnyNode = TypeVar("AnyNode", bound=Node)
 
 
 class Builder:
     """Makes the nodes of one circuit, simplified and interned."""
 
-    def __init__(self) -> None:
+    def __init__(self, maximises: bool = False) -> None:
+        """Where sums will be maxima, x + x is x."""
+        self._maximises = maximises
         self._nodes: dict[tuple[type, Hashable], Node] = {}
         self.zero = self.constant(0)
         self.one = self.constant(1)
@@ -135,6 +278,8 @@ class Builder:
                     collected[part.powers] += part.coefficient
                 else:
                     collected[((part, 1),)] += 1
+        if self._maximises:
+            collected = Counter(list(+collected))
         parts = [self._scaled(times, powers) for powers, times in collected.items() if times]
         if len(parts) < 2:
             return parts[0] if parts else self.zero

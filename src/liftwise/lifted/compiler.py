@@ -1,10 +1,11 @@
 """Compile a theory to a circuit by applying the first rule that fits, again and again."""
 
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Hashable, Iterable, Sequence
 from typing import TypeAlias
 
 from liftwise.lifted.circuit import Node
-from liftwise.lifted.theory import CONTRADICTION, Theory, Vocabulary, relations_of
+from liftwise.lifted.theory import CONTRADICTION, Theory
+from liftwise.lifted.vocabulary import Vocabulary
 from liftwise.limits import Budget
 
 Steps: TypeAlias = Generator[Theory, Node, Node | None]
@@ -26,8 +27,9 @@ class Compiler:
         self.vocabulary = vocabulary
         self.build = vocabulary.build
         self.budget = budget
+        self.markers: dict[Hashable, int] = {}
         self._rules = rules
-        self._cache: dict[Theory, Node] = {frozenset(): self.build.one}
+        self._cache: dict[Theory, Node] = {Theory(): self.build.one}
         self._cached_clauses = 0
 
     def count(self, theory: Theory, over: Iterable[int]) -> Node:
@@ -38,7 +40,7 @@ class Compiler:
         """Multiply a theory's circuit by the weight of the relations that it leaves free."""
         if node is self.build.zero:
             return node
-        free = sorted(set(over) - relations_of(theory))
+        free = sorted(set(over) - theory.relations)
         return self.build.product([node, *(self.vocabulary.weight(r, None) for r in free)])
 
     def _compile(self, theory: Theory) -> Node:
@@ -57,9 +59,9 @@ class Compiler:
         return node
 
     def _derive(self, theory: Theory) -> Generator[Theory, Node, Node]:
-        if CONTRADICTION in theory:
+        if CONTRADICTION in theory.clauses:
             return self.build.zero
-        self._cached_clauses += len(theory)
+        self._cached_clauses += len(theory.clauses) + sum(len(t.terms) for t in theory.tallies)
         self.budget.check("compiling")
         self.budget.reserve(100 * self._cached_clauses + 1000 * len(self.build), "compiling")
         for rule in self._rules:

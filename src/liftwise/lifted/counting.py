@@ -2,49 +2,71 @@
 
 import time
 from collections.abc import Collection, Iterator
+from contextlib import AbstractContextManager
 from itertools import count as naturals
 from math import prod
+from typing import NamedTuple
 
 from flint import ctx
 
 from liftwise.arithmetic import Number
+from liftwise.arithmetic.lanes import spread
 from liftwise.arithmetic.rounding import is_certified
 from liftwise.arithmetic.systems import Arithmetic, Balls, Rationals, Residues
 from liftwise.arithmetic.tape import plain
 from liftwise.errors import Source, UnansweredError
 from liftwise.lifted.compiler import Compiler, NotLiftedError
-from liftwise.lifted.encoding import encode
+from liftwise.lifted.encoding import OpenTally, encode
 from liftwise.lifted.evaluation import Evaluation
 from liftwise.lifted.layout import Object
+from liftwise.lifted.preparation import choose_expansions, narrowing_expansions, small_types
 from liftwise.lifted.rules import RULES
-from liftwise.lifted.shattering import Shattering, Target
+from liftwise.lifted.shattering import Shattering, Target, Worlds
 from liftwise.lifted.theory import Theory
 from liftwise.limits import Budget
 from liftwise.logic.formulas import Atom
 from liftwise.logic.problem import Problem
 
-_FIRST_ACCURACY = 52
+FIRST_ACCURACY = 52
+
+
+class Setting(NamedTuple):
+    """What stays the same for all the counts behind one question."""
+
+    exact: bool
+    budget: Budget
+    grounds: bool = False
+    """Whether to expand every type, rather than to lift."""
 
 
 class Counter:
     def __init__(
         self,
         problem: Problem,
-        exact: bool,
-        budget: Budget,
+        setting: Setting,
         targets: Collection[Target] = (),
         pinned: Collection[Object] = (),
+        worlds: Worlds | None = None,
     ) -> None:
-        self._exact = exact
-        self._budget = budget
-        self._encoding = encode(problem, budget)
-        self.shattering = shattering = Shattering(problem, self._encoding, targets, pinned, budget)
-        compiler = Compiler(shattering.vocabulary, RULES, budget)
-        try:
-            inside = compiler.count(shattering.clauses, shattering.relations.values())
-        except NotLiftedError as stuck:
-            fix = "Every model lifts if its formulas need at most two variables at a time."
-            raise UnansweredError(str(stuck), self._culprit(stuck.theory), fix) from None
+        self._exact, self._budget = setting.exact, setting.budget
+        self.dropped: list[OpenTally] = []
+        """Demands for witnesses that a relaxed circuit leaves to its user to check."""
+        refusals = []
+        for expanded in _expansions(problem, setting):
+            self._encoding = encode(problem, expanded, not worlds, self._budget)
+            if worlds and worlds.relaxed:
+                worlds = self._relax(worlds)
+            shattering = Shattering(problem, self._encoding, targets, pinned, worlds, self._budget)
+            self.shattering = shattering
+            compiler = Compiler(shattering.vocabulary, RULES, self._budget)
+            try:
+                inside = compiler.count(shattering.theory, shattering.relations.values())
+                break
+            except NotLiftedError as stuck:
+                fix = "Every model lifts if its formulas need at most two variables at a time."
+                refusals.append(UnansweredError(str(stuck), self._culprit(stuck.theory), fix))
+        else:
+            raise refusals[0]
         self._root = compiler.build.product([shattering.outside, inside])
 
         # An error in the last bit of a weight is multiplied by the number of its groundings.
@@ -54,43 +76,74 @@ class Counter:
         heaviest = max((abs(int(r.factor.exponent)) for r in problem.rules if r.factor), default=0)
         self._guard_bits = 40 + (max(atoms, objects**3) * (heaviest + 1)).bit_length()
 
+    def _relax(self, worlds: Worlds) -> Worlds:
+        encoding = self._encoding
+        required = {clause.literals for clause in encoding.clauses}
+        self.dropped = [
+            tally
+            for tally in encoding.tallies
+            if ((tally.guard, True),) in required and tally.bounds and tally.bounds.most is None
+            if all(sign for _, _, sign in tally.terms)
+        ]
+        encoding.tallies = [tally for tally in encoding.tallies if tally not in self.dropped]
+        counted = {atom.predicate for tally in self.dropped for _, atom, _ in tally.terms}
+        return worlds._replace(marked={*worlds.marked, *counted})
+
     def _culprit(self, theory: Theory) -> Source | None:
         """The rule behind the clause with the most variables."""
-        widest = max(theory, key=lambda clause: len(clause.domains))
         relations = self.shattering.vocabulary.relations
-        names = {relations[literal[0]].symbol for literal in widest.literals}
-        for clause in sorted(self._encoding.clauses, key=lambda clause: -len(clause.variables)):
-            if names <= {atom.predicate for atom, _ in clause.literals if isinstance(atom, Atom)}:
-                return clause.source
+        widest = max(
+            theory.parts,
+            key=lambda part: (
+                max(len(relations[r].domains) for r in part.relations) + len(part.domains)
+            ),
+        )
+        names = {relations[relation].symbol for relation in widest.relations}
+        for part in sorted(self._encoding.parts, key=lambda part: -len(part.variables)):
+            if names <= {atom.predicate for atom, _ in part.literals if isinstance(atom, Atom)}:
+                return part.source
         return None
 
-    def _evaluate(self, arithmetic: Arithmetic, budget: Budget) -> tuple[Number, Evaluation]:
+    def evaluate(
+        self, numbers: Arithmetic, budget: Budget, asked: range = range(0)
+    ) -> tuple[Number, Evaluation]:
         shattering = self.shattering
-        evaluation = Evaluation(shattering.vocabulary, shattering.instance, arithmetic, budget)
+        evaluation = Evaluation(shattering.vocabulary, shattering.instance, numbers, budget, asked)
         value = evaluation.value(self._root)
         evaluation.tape.differentiate(value)
-        return plain(value), evaluation
+        return (value if numbers.keeps_worlds else plain(value)), evaluation
 
-    def _is_zero(self) -> bool:
+    def precision(self, accuracy: int = FIRST_ACCURACY) -> AbstractContextManager[None]:
+        return ctx.workprec(accuracy + self._guard_bits)
+
+    def _zeros(self, asked: range) -> list[bool]:
         try:
-            return bool(self._evaluate(Residues(), self._budget.within(10))[0] == 0)
+            value = self.evaluate(Residues(), self._budget.within(10), asked)[0]
         except UnansweredError:
-            return False  # More precision may yet show that it is not.
+            value = 1  # More precision may yet show that it is not zero.
+        return [lane == 0 for lane in spread(value, len(asked) or 1)]
 
-    def refinements(self) -> Iterator[tuple[Number, Evaluation]]:
-        """Certified counts with their derivatives, each twice as precise as the one before."""
+    def refinements(self, asked: range = range(0)) -> Iterator[tuple[list[Number], Evaluation]]:
+        """Certified counts with their derivatives, each twice as precise as the one before.
+
+        There is one count, or one for each value that is `asked` of a floating tally.
+        """
         if self._exact:
-            yield self._evaluate(Rationals(), self._budget)
+            value, evaluation = self.evaluate(Rationals(), self._budget, asked)
+            yield spread(value, len(asked) or 1), evaluation
             return
+        zeros: list[bool] = []
         for attempt in naturals():
-            accuracy, start = _FIRST_ACCURACY << attempt, time.monotonic()
-            with ctx.workprec(accuracy + self._guard_bits):
-                total, evaluation = self._evaluate(Balls(accuracy, attempt > 0), self._budget)
+            accuracy, start = FIRST_ACCURACY << attempt, time.monotonic()
+            with self.precision(accuracy):
+                value, evaluation = self.evaluate(Balls(accuracy, attempt > 0), self._budget, asked)
             seconds = time.monotonic() - start
-            if is_certified(total):
-                yield total, evaluation
-            elif attempt == 1 and total.contains(0) and self._is_zero():
-                yield 0, evaluation
+            counts = spread(value, len(asked) or 1)
+            if attempt and not zeros and any(not is_certified(c) and c.contains(0) for c in counts):
+                zeros = self._zeros(asked)
+            counts = [0 if zeros and zeros[i] else count for i, count in enumerate(counts)]
+            if all(map(is_certified, counts)):
+                yield counts, evaluation
             elif 2 * seconds > self._budget.seconds_left or accuracy > 1 << 22:
                 raise UnansweredError(
                     f"positive and negative terms cancel beyond {accuracy:,} bits of precision",
@@ -99,4 +152,15 @@ class Counter:
 
     def count(self) -> Number:
         """A rational, or a ball that is certified or exactly zero."""
-        return next(self.refinements())[0]
+        return next(self.refinements())[0][0]
+
+
+def _expansions(problem: Problem, setting: Setting) -> Iterator[set[str]]:
+    """The sets of types to expand, in the order in which to try them."""
+    if setting.grounds:
+        yield small_types(problem)
+        return
+    yield (needed := choose_expansions(problem))
+    narrowing = narrowing_expansions(problem)
+    if narrowing != needed and any(problem.size(t) for t in problem.populations.keys() - narrowing):
+        yield narrowing

@@ -5,21 +5,23 @@ subformula gets a name, and a Skolem predicate of weights 1 and -1 cancels the w
 the name is true without a witness (Van den Broeck, Meert and Darwiche, 2014).
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import chain, combinations, product
+from itertools import chain, product
 from math import prod
 from typing import NamedTuple, TypeAlias
 
 from liftwise.errors import Source
-from liftwise.lifted.preparation import Preparer, choose_expansions
+from liftwise.lifted.preparation import Preparer, exactly_one
 from liftwise.limits import Budget
 from liftwise.logic.evidence import IS_FALSE, IS_TRUE, IS_UNKNOWN, Arguments
 from liftwise.logic.formulas import (
     Among,
     And,
     Atom,
+    Bounds,
     Constant,
+    Counting,
     Exists,
     Formula,
     Iff,
@@ -30,10 +32,10 @@ from liftwise.logic.formulas import (
     as_literal,
     free_variables,
     negate,
+    pattern_of,
     subformulas,
-    substitute,
 )
-from liftwise.logic.model import Factor, Predicate, Rational, Rule
+from liftwise.logic.model import Factor, Order, Rational, Rule
 from liftwise.logic.problem import Problem
 
 Weight: TypeAlias = Rational | Factor
@@ -53,6 +55,7 @@ class Symbol:
     weights: WeightPair = (1, 1)
     unlisted: WeightPair = IS_UNKNOWN
     listed: dict[Arguments, WeightPair] = field(default_factory=dict)
+    order: Order | None = None
 
 
 class OpenClause(NamedTuple):
@@ -67,22 +70,51 @@ class OpenClause(NamedTuple):
         return list(dict.fromkeys(term for term in terms if isinstance(term, Variable)))
 
 
+class OpenTally(NamedTuple):
+    """The guard is equivalent to a bound on a weighted count, for all values of its terms."""
+
+    guard: Atom
+    terms: tuple[tuple[int, Atom, bool], ...]
+    """A coefficient and a literal. Variables that the guard lacks are the ones counted."""
+    bounds: Bounds | None
+    source: Source
+
+    @property
+    def literals(self) -> tuple[Literal, ...]:
+        return (self.guard, True), *((atom, sign) for _, atom, sign in self.terms)
+
+    @property
+    def variables(self) -> list[Variable]:
+        return OpenClause(self.literals, self.source).variables
+
+
 @dataclass
 class Encoding:
     symbols: dict[str, Symbol]
     clauses: list[OpenClause]
+    tallies: list[OpenTally]
     expanded: set[str]
     """Small types whose variables were replaced by each object in turn."""
 
+    @property
+    def parts(self) -> list[OpenClause | OpenTally]:
+        return [*self.clauses, *self.tallies]
 
-def encode(problem: Problem, budget: Budget) -> Encoding:
-    encoder = _Encoder(problem, budget)
+
+def encode(problem: Problem, expanded: set[str], signed: bool, budget: Budget) -> Encoding:
+    """Unless `signed`, witnesses are counted, so that no weight is made negative."""
+    encoder = _Encoder(problem, expanded, signed, budget)
     for predicate in problem.predicates.values():
         if predicate.exactly_one:
-            encoder.add_exactly_one(predicate)
+            encoder.add_rule(Rule(exactly_one(predicate), predicate.source))
+        if predicate.order:
+            loop = Atom(predicate.name, (Variable("x", predicate.types[0]),) * 2)
+            is_alone = predicate.order.kind == "circular" and problem.size(predicate.types[0]) == 1
+            is_reflexive = predicate.order.kind == "linear" or is_alone
+            encoder.add_rule(Rule(loop if is_reflexive else Not(loop), predicate.source))
     for rule in budget.track(problem.rules, "encoding the rules"):
         encoder.add_rule(rule)
-    return Encoding(encoder.symbols, encoder.clauses, encoder.preparer.expanded)
+    return Encoding(encoder.symbols, encoder.clauses, encoder.tallies, encoder.preparer.expanded)
 
 
 def as_factor(weight: Weight) -> Factor:
@@ -96,19 +128,23 @@ def _times(first: Weight, second: Weight) -> Weight:
 
 
 class _Encoder:
-    def __init__(self, problem: Problem, budget: Budget) -> None:
+    def __init__(self, problem: Problem, expanded: set[str], signed: bool, budget: Budget) -> None:
         self.budget = budget
-        self.preparer = Preparer(problem, choose_expansions(problem), budget)
+        self.preparer = Preparer(problem, expanded, budget)
+        self._signed = signed
+        self._ordered = problem.order_types()
         self.symbols = {
             name: Symbol(
                 predicate.types,
                 predicate.weights or (1, 1),
                 problem.unlisted(name),
                 {arguments: fact[0] for arguments, fact in problem.facts.get(name, {}).items()},
+                predicate.order,
             )
             for name, predicate in problem.predicates.items()
         }
         self.clauses: list[OpenClause] = []
+        self.tallies: list[OpenTally] = []
         self._names: dict[Formula, Atom] = {}
         self._sets: dict[frozenset[Term], str] = {}
         self._source = Source("")
@@ -116,21 +152,14 @@ class _Encoder:
     def add_rule(self, rule: Rule) -> None:
         self._source = rule.source
         for formula, variables in self.preparer.instances(rule.formula):
-            if rule.factor is None:
-                self._require(formula)
-                continue
             literal = as_literal(formula)
             if literal and not variables:
-                self._observe(literal[0], (rule.factor, 1) if literal[1] else (1, rule.factor))
-            else:
+                weights: WeightPair = (rule.factor, 1) if rule.factor else IS_TRUE
+                self._observe(literal[0], weights if literal[1] else weights[::-1])
+            elif rule.factor:
                 self._equate(self._helper("rule", variables, (rule.factor, 1)), formula)
-
-    def add_exactly_one(self, predicate: Predicate) -> None:
-        self._source = predicate.source
-        for options in self.preparer.alternatives(predicate):
-            self._add((atom, True) for atom in options)
-            for first, second in combinations(options, 2):
-                self._add([(first, False), (second, False)])
+            else:
+                self._require(formula)
 
     def _helper(self, role: str, variables: Iterable[Variable], weights: WeightPair) -> Atom:
         # The space keeps these names apart from any that a user can write.
@@ -168,8 +197,12 @@ class _Encoder:
         self.budget.check("encoding the rules")
         if isinstance(formula, Not):
             return self._clauses(formula.body, not sign, asserted)
-        if isinstance(formula, Atom | Among):
+        if isinstance(formula, Among):
             return [[(self._membership(formula), sign)]]
+        if isinstance(formula, Atom):
+            return [[(self._in_line(formula), sign)]]
+        if isinstance(formula, Counting):
+            return [[(self._name(formula), sign)]]
         if isinstance(formula, Exists):
             if asserted and not sign:
                 return self._clauses(formula.body, False, asserted)
@@ -216,9 +249,9 @@ class _Encoder:
             parts += [self._name(type(formula)(tuple(run)))] if is_long else run
         return tuple(parts)
 
-    def _membership(self, formula: Atom | Among) -> Atom | Among:
+    def _membership(self, formula: Among) -> Atom | Among:
         """`x in {A, B}` is a unary predicate that is fully observed."""
-        if isinstance(formula, Atom) or isinstance(formula.terms[1], Variable):
+        if isinstance(formula.terms[1], Variable):
             return formula
         variable, *members = formula.terms
         if frozenset(members) not in self._sets:
@@ -230,17 +263,48 @@ class _Encoder:
     def _name(self, formula: Formula) -> Atom:
         """An atom that is equivalent to the formula."""
         variables = free_variables(formula)
-        neutral: Mapping[Variable, Term] = {
-            variable: Constant(f" {i}", variable.type) for i, variable in enumerate(variables)
-        }
-        key = substitute(formula, neutral)
+        key = pattern_of(formula)
         if key not in self._names:
             name = self._names[key] = self._helper("part", variables, (1, 1))
-            if isinstance(formula, Exists):
+            if isinstance(formula, Counting):
+                self._tally(name, formula)
+            elif (
+                isinstance(formula, Exists)
+                and self._signed
+                and len(free_variables(formula.body)) > 1
+            ):
                 self._skolemize(name, variables, formula.body)
+            elif isinstance(formula, Exists):
+                # A count of objects needs no cancellation, so a rare witness keeps its digits.
+                self._tally(name, Counting((formula,), (1,), Bounds(1, None)))
             else:
                 self._equate(name, formula)
         return Atom(self._names[key].predicate, variables)
+
+    def _tally(self, name: Atom, formula: Counting) -> None:
+        terms = []
+        for coefficient, part in formula.terms():
+            variables = (*free_variables(name), *part.variables)
+            literal = as_literal(part.body)
+            if literal and set(free_variables(part.body)) == set(variables):
+                terms.append((coefficient, self._in_line(literal[0]), literal[1]))
+            else:
+                self._equate(witness := self._helper("witness", variables, (1, 1)), part.body)
+                terms.append((coefficient, witness, True))
+        self.tallies.append(OpenTally(name, tuple(terms), formula.bounds, self._source))
+
+    def _in_line(self, atom: Atom) -> Atom:
+        """An object that stands in an order cannot leave its domain, so a variable finds it."""
+        named = [t for t in atom.terms if isinstance(t, Constant) and t.type in self._ordered]
+        if not named:
+            return atom
+        if atom not in self._names:
+            finders: dict[Term, Term] = {one: Variable(f"{one.name} ", one.type) for one in named}
+            found = Atom(atom.predicate, tuple(finders.get(term, term) for term in atom.terms))
+            name = self._names[atom] = self._helper("part", free_variables(atom), (1, 1))
+            elsewhere = (Not(Among((variable, one))) for one, variable in finders.items())
+            self._require(Or((*elsewhere, Iff((name, found)))))
+        return self._names[atom]
 
     def _skolemize(self, name: Atom, variables: tuple[Variable, ...], body: Formula) -> None:
         """A witness makes both helpers true. Without one, the name being true weighs 1 - 1."""

@@ -6,32 +6,57 @@ from dataclasses import replace
 from liftwise.arithmetic import Number
 from liftwise.arithmetic.rounding import log_decimal, ratio, sign_of, to_float, to_fraction
 from liftwise.errors import UnansweredError
-from liftwise.lifted.counting import Counter
+from liftwise.lifted.counting import Counter, Setting
+from liftwise.lifted.distributions import distribution
 from liftwise.lifted.marginals import Marginals
+from liftwise.lifted.preparation import SMALL_TYPE, small_types
+from liftwise.lifted.worlds import WorldFinder
 from liftwise.limits import MAX_ANSWERS, Budget, magnitude
-from liftwise.logic.formulas import Atom, Iff, Variable, as_literal, atom_text, free_variables
+from liftwise.logic.formulas import (
+    Atom,
+    Counting,
+    Iff,
+    Variable,
+    as_literal,
+    atom_text,
+    free_variables,
+)
 from liftwise.logic.groundings import groundings, object_text, row_count
 from liftwise.logic.model import Predicate
 from liftwise.logic.populations import stand_in_number
 from liftwise.logic.problem import Problem
 from liftwise.logic.queries import Query
-from liftwise.logic.results import Answer, CountResult, Probability, QueryResult
+from liftwise.logic.results import (
+    Answer,
+    CountResult,
+    Distribution,
+    MapResult,
+    Probability,
+    QueryResult,
+    SampleResult,
+)
 
 _FORMULA = "the query"  # Names a formula with free variables; no user's predicate has a space.
 
 
 class LiftedEngine:
-    def __init__(self, exact: bool, budget: Budget) -> None:
+    def __init__(self, exact: bool, budget: Budget, grounds: bool = False) -> None:
+        self._setting = Setting(exact, budget, grounds)
         self._exact = exact
         self._budget = budget
 
+    def _admit(self, problem: Problem) -> None:
+        """Refuse at once a problem that this engine should not try."""
+
     def count(self, problem: Problem) -> CountResult:
-        total = Counter(problem, self._exact, self._budget).count()
+        self._admit(problem)
+        total = Counter(problem, self._setting).count()
         fraction = to_fraction(total) if self._exact else None
         return CountResult(log_count=log_decimal(total), sign=sign_of(total), count=fraction)
 
     def query(self, problem: Problem, queries: Sequence[Query]) -> QueryResult | None:
         """The answers, or None if the count is zero."""
+        self._admit(problem)
         for query in queries:
             if (rows := row_count(problem, free_variables(query.formula))) > MAX_ANSWERS:
                 raise UnansweredError(
@@ -41,22 +66,36 @@ class LiftedEngine:
                 )
         literals = filter(None, (as_literal(query.formula) for query in queries))
         targets = {(atom.predicate, sign) for atom, sign in literals}
-        marginals = Marginals(problem, targets, self._exact, self._budget)
+        marginals = Marginals(problem, targets, self._setting)
         if marginals.total == 0:
             return None
-        answers: list[Answer] = []
+        answers: list[Answer | Distribution] = []
         for query in queries:
             if literal := as_literal(query.formula):
                 answers += self._literal(problem, query, *literal, marginals)
+            elif isinstance(query.formula, Counting) and query.formula.bounds is None:
+                values, mean = distribution(problem, query, marginals.total, self._setting)
+                rounded = {value: self._round(chance) for value, chance in values.items()}
+                answers.append(Distribution(query.source.text, rounded, to_float(mean)[0]))
             elif free_variables(query.formula):
                 answers += self._open_formula(problem, query)
             else:
                 both = problem.given(query.formula, query.source)
-                weight = Counter(both, self._exact, self._budget).count()
+                weight = Counter(both, self._setting).count()
                 answers.append(
                     Answer(query.source.text, self._round(ratio(weight, marginals.total)))
                 )
         return QueryResult(answers=tuple(answers))
+
+    def sample(
+        self, problem: Problem, queries: Sequence[Query], count: int, seed: int | None
+    ) -> SampleResult | None:
+        self._admit(problem)
+        return WorldFinder(problem, queries, self._setting, seed).sample(count)
+
+    def map(self, problem: Problem, queries: Sequence[Query]) -> MapResult | None:
+        self._admit(problem)
+        return WorldFinder(problem, queries, self._setting, 0).best()
 
     def _round(self, probability: Number) -> Probability:
         return Probability(
@@ -94,7 +133,12 @@ class LiftedEngine:
         for arguments, probability, count in self._rows(
             problem, atom, sign, marginals, query.by_name
         ):
-            yield Answer(atom_text(name, map(object_text, arguments)), probability, None, count)
+            yield Answer(
+                atom_text(name, (object_text(n, problem) for n in arguments)),
+                probability,
+                None,
+                count,
+            )
 
     def _open_formula(self, problem: Problem, query: Query) -> Iterator[Answer]:
         """Define a predicate by the formula, and ask for its marginals."""
@@ -103,9 +147,29 @@ class LiftedEngine:
         predicate = Predicate(_FORMULA, tuple(v.type for v in variables), query.source)
         problem = replace(problem, predicates={**problem.predicates, _FORMULA: predicate})
         problem = problem.given(Iff((atom, query.formula)), query.source)
-        marginals = Marginals(problem, [(_FORMULA, True)], self._exact, self._budget)
+        marginals = Marginals(problem, [(_FORMULA, True)], self._setting)
         for arguments, probability, count in self._rows(problem, atom, True, marginals, False):
             if probability.digits != "0.0":
-                names = (n if stand_in_number(n) is None else object_text(n) for n in arguments)
+                names = (
+                    n if stand_in_number(n) is None else object_text(n, problem) for n in arguments
+                )
                 bindings = {v.name: name for v, name in zip(variables, names, strict=True)}
                 yield Answer(query.source.text, probability, bindings, count)
+
+
+class ExpandingEngine(LiftedEngine):
+    """The same rules on a small model whose types are all expanded, which is grounding it."""
+
+    MAX_ATOMS = 200
+
+    def __init__(self, exact: bool, budget: Budget) -> None:
+        super().__init__(exact, budget, grounds=True)
+
+    def _admit(self, problem: Problem) -> None:
+        atoms = sum(map(problem.atom_count, problem.predicates))
+        if atoms > self.MAX_ATOMS or small_types(problem) != problem.populations.keys():
+            raise UnansweredError(
+                f"grounding takes at most {self.MAX_ATOMS} atoms, over types of at most "
+                f"{SMALL_TYPE} objects without an order",
+                fix="Try --method lifted, or smaller sizes with --domain.",
+            )

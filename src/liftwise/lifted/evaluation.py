@@ -1,72 +1,106 @@
 """Evaluate a circuit at given sizes and weights, in any number system."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import reduce
+from math import prod
 from operator import add
 
 from liftwise.arithmetic import Number, may_be_nonzero
 from liftwise.arithmetic.lanes import Lanes, spread
+from liftwise.arithmetic.series import Marker
 from liftwise.arithmetic.systems import Arithmetic, product
 from liftwise.arithmetic.tape import Tape, Traced
-from liftwise.lifted.circuit import CellSum, ForEach, Matrix, Node, Parameter, Product, Sum
+from liftwise.lifted.circuit import (
+    Charge,
+    ForEach,
+    Mark,
+    Node,
+    OverCells,
+    Parameter,
+    Product,
+    RowSum,
+    Select,
+    Sum,
+)
 from liftwise.lifted.encoding import Weight, as_factor
 from liftwise.lifted.instance import Instance, Probe
-from liftwise.lifted.sums.choice import sum_cells
-from liftwise.lifted.sums.terms import Crowd, Kinds, Pairs
-from liftwise.lifted.theory import Vocabulary
+from liftwise.lifted.labels import Member, Scope
+from liftwise.lifted.sums.dispatch import sum_over_cells
+from liftwise.lifted.sums.terms import Crowd
+from liftwise.lifted.vocabulary import Vocabulary
 from liftwise.limits import Budget
 from liftwise.logic.model import Factor
+
+_Markers = Mapping[int, tuple[Marker, bool]]
+"""What each marker means here, and whether it counts downwards."""
 
 
 class Evaluation:
     def __init__(
-        self, vocabulary: Vocabulary, instance: Instance, arithmetic: Arithmetic, budget: Budget
+        self,
+        vocabulary: Vocabulary,
+        instance: Instance,
+        numbers: Arithmetic,
+        budget: Budget,
+        asked: range = range(0),
     ) -> None:
+        """If a count floats, the result has a lane for each of its values that is `asked`."""
         self._vocabulary = vocabulary
         self._instance = instance
-        self._arithmetic = arithmetic
+        self._numbers = numbers
         self._budget = budget
-        self._values: dict[Node, Number] = {}
+        self._asked = asked
+        self._unmarked: dict[Node, Number] = {}
         self.tape = Tape()
         self.probes: dict[int, list[Traced]] = {}
         """By parameter, the inputs whose adjoints give marginals."""
 
-    def value(self, root: Node) -> Number:
-        values, pending = self._values, [root]
+    def value(self, root: Node, markers: _Markers | None = None) -> Number:
+        values = {} if markers else self._unmarked
+        pending = [root]
         while pending:
             node = pending[-1]
-            if missing := [child for child in node.children if child not in values]:
+            if markers and not node.markers:
+                values[pending.pop()] = self.value(node)
+                continue
+            children = () if node in values or isinstance(node, Select) else node.children
+            if missing := [child for child in children if child not in values]:
                 pending += missing
             elif pending.pop() not in values:
                 self._budget.check("evaluating the circuit")
-                values[node] = self._compute(node)
+                values[node] = self._compute(node, values, markers or {})
         return values[root]
 
-    def _compute(self, node: Node) -> Number:
-        values, power = self._values, self._arithmetic.power
+    def _compute(self, node: Node, values: Mapping[Node, Number], markers: _Markers) -> Number:
+        numbers = self._numbers
         if isinstance(node, Product):
-            factors = [power(values[child], exponent) for child, exponent in node.powers]
+            factors = [numbers.power(values[child], exponent) for child, exponent in node.powers]
             if node.coefficient != 1 or not factors:
-                factors.append(self._arithmetic.rational(node.coefficient))
+                factors.append(numbers.rational(node.coefficient))
             return product(factors)
         if isinstance(node, Sum):
             return reduce(add, [values[child] for child in node.children])
         if isinstance(node, Parameter):
             return self._parameter(node.index)
         if isinstance(node, ForEach):
-            child, sizes = values[node.children[0]], self._group_sizes(node.domain)
-            if isinstance(child, Lanes):
-                return product(map(power, child.values, sizes))
-            return power(child, sum(sizes))
-        assert isinstance(node, CellSum)
-        kinds = Kinds(node.kinds, self._pairs(node.between), self._pairs(node.toward))
-        crowds = self._crowds(node.domains, node.weights)
-        return sum_cells(crowds, self._pairs(node.pairs), kinds, self._arithmetic, self._budget)
+            return self._for_each(node.domain, values[node.children[0]])
+        if isinstance(node, Charge):
+            marker, downwards = markers[node.marker]
+            return marker.power(node.exponents[downwards])
+        if isinstance(node, Select):
+            return self._select(node, markers)
+        if isinstance(node, Mark):
+            return numbers.tagged(node, numbers.rational(1), always=True)
+        assert isinstance(node, OverCells)
+        total = sum_over_cells(
+            node, self._crowds(node, values), values, self._asked, numbers, self._budget
+        )
+        return numbers.tagged(Scope(tuple(dict.fromkeys(c.domain for c in node.cells))), total)
 
     def _parameter(self, index: int) -> Number:
         parameter = self._instance.parameters[index]
         if isinstance(parameter, Probe):
-            one = self._arithmetic.rational(1)
+            one = self._numbers.rational(1)
             probes = self.probes[index] = [Traced(self.tape, one) for _ in range(parameter.lanes)]
             return Lanes(probes) if len(probes) > 1 else probes[0]
         if isinstance(parameter, Factor):
@@ -75,8 +109,8 @@ class Evaluation:
 
     def _weight(self, weight: Weight) -> Number:
         scale, exponent = as_factor(weight)
-        value = self._arithmetic.rational(scale)
-        return value * self._arithmetic.exp(exponent) if exponent else value
+        value = self._numbers.rational(scale)
+        return value * self._numbers.exp(exponent) if exponent else value
 
     def _group_sizes(self, domain: int) -> list[int]:
         parent = self._vocabulary.domains[domain].parent
@@ -84,34 +118,64 @@ class Evaluation:
             return self._instance.group_sizes[domain]
         return [sum(self._group_sizes(parent)) - 1]
 
-    def _pairs(self, nodes: Matrix) -> Pairs:
-        return Pairs([[self._values[node] for node in row] for row in nodes], nodes)
+    def _for_each(self, domain: int, child: Number) -> Number:
+        numbers, sizes = self._numbers, self._group_sizes(domain)
+        if not isinstance(child, Lanes):
+            return numbers.tagged(
+                Scope((domain,)), numbers.power(numbers.tagged(Member(domain), child), sum(sizes))
+            )
+        members = (
+            numbers.tagged(Member(domain, (g,)), value) for g, value in enumerate(child.values)
+        )
+        return numbers.tagged(Scope((domain,)), product(map(numbers.power, members, sizes)))
 
-    def _crowds(self, domains: Sequence[int], weights: Sequence[Node]) -> list[Crowd]:
+    def _select(self, node: Select, markers: _Markers) -> Number:
+        ends = [c * prod(sum(self._group_sizes(d)) for d in domains) for c, domains in node.terms]
+        low, high = sum(min(end, 0) for end in ends), sum(max(end, 0) for end in ends)
+
+        def counted(least: int, most: int, may_saturate: bool) -> tuple[Marker, Number, bool]:
+            upwards = least - low, None if most == high and may_saturate else most - low
+            downwards = high - most, None if least == low and may_saturate else high - least
+            depths = [start if stop is None else stop for start, stop in (upwards, downwards)]
+            is_down = depths[1] < depths[0]
+            marker = Marker(*(downwards if is_down else upwards), self._numbers, self._budget)
+            inner = {**markers, node.marker: (marker, is_down)}
+            return marker, self.value(node.children[0], inner), is_down
+
+        if node.condition.floats:
+            targets = [value + (node.condition.bounds.least or 0) for value in self._asked]
+            marker, value, is_down = counted(max(low, targets[0]), min(high, targets[-1]), False)
+            terms = marker.coefficients(value)
+            return Lanes(terms.get(high - t if is_down else t - low, 0) for t in targets)
+        ranges = filter(None, (bounds.clipped(low, high) for bounds in node.condition.ranges()))
+        parts = [marker.select(value) for marker, value, _ in (counted(*r, True) for r in ranges)]
+        return reduce(add, parts) if parts else 0
+
+    def _crowds(self, node: OverCells, values: Mapping[Node, Number]) -> list[Crowd]:
         """The groups of each domain, merged where these cells cannot tell them apart."""
         crowds = []
-        for domain in dict.fromkeys(domains):
-            cells = [cell for cell, home in enumerate(domains) if home == domain]
+        for domain in dict.fromkeys(cell.domain for cell in node.cells):
+            weights = {i: cell.weight for i, cell in enumerate(node.cells) if cell.domain == domain}
             sizes = self._group_sizes(domain)
-            lanes = [spread(self._values[weights[cell]], len(sizes)) for cell in cells]
-            varying = frozenset[int]().union(*(weights[cell].varying for cell in cells))
+            lanes = {i: spread(values[weight], len(sizes)) for i, weight in weights.items()}
+            varying = frozenset[int]().union(*(weight.varying for weight in weights.values()))
             columns = [self._instance.parameters[index] for index in sorted(varying)]
             alike: dict[Hashable, list[int]] = {}
             for group in range(len(sizes)):
                 alike.setdefault(tuple([column[group] for column in columns]), []).append(group)
             for groups in alike.values():
-                shares = [sizes[group] for group in groups]
-                means = (self._mean([lane[group] for group in groups], shares) for lane in lanes)
-                possible = {
-                    c: mean for c, mean in zip(cells, means, strict=True) if may_be_nonzero(mean)
-                }
+                shares, possible = [sizes[group] for group in groups], {}
+                for cell, lane in lanes.items():
+                    if may_be_nonzero(mean := self._mean([lane[g] for g in groups], shares)):
+                        kind = node.kinds.of_cell[cell] if isinstance(node, RowSum) else None
+                        label = Member(domain, tuple(groups), cell, node.cells[cell].quotas, kind)
+                        possible[cell] = self._numbers.tagged(label, mean, always=True)
                 crowds.append(Crowd(sum(shares), possible))
         return crowds
 
-    def _mean(self, equals: list[Number], shares: list[int]) -> Number:
+    def _mean(self, equals: Sequence[Number], shares: list[int]) -> Number:
         """The values are equal, but each may carry its own group's probe."""
-        if all(value is equals[0] for value in equals) or not isinstance(equals[0], Traced):
+        if not self.probes or all(value is equals[0] for value in equals):
             return equals[0]
-        total = self._arithmetic.rational(sum(shares))
-        partials = [(value, share / total) for value, share in zip(equals, shares, strict=True)]
-        return Traced(self.tape, equals[0].value, partials)
+        total = self._numbers.rational(sum(shares))
+        return sum(value * (share / total) for value, share in zip(equals, shares, strict=True))

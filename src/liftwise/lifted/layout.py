@@ -5,7 +5,7 @@ the same links to other objects in the evidence. A domain divides into *groups*,
 have the same evidence on their own atoms. Only groups can be many: they share one circuit.
 """
 
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -45,8 +45,8 @@ class Layout:
         self.individuals: dict[str, dict[str, None]] = {name: {} for name in problem.populations}
         for name in encoding.expanded:
             self.individuals[name] = dict.fromkeys(problem.populations[name].everybody())
-        for clause in encoding.clauses:
-            for atom, _ in clause.literals:
+        for part in encoding.parts:
+            for atom, _ in part.literals:
                 for constant in constants_in(atom):
                     self.individuals[constant.type][constant.name] = None
         for type_name, name in pinned:
@@ -64,6 +64,14 @@ class Layout:
         if one[1] in self.individuals[one[0]]:
             return None
         return self._places.get(one) or self._unobserved[one[0]]
+
+    def members(self, objects: Iterable[Object]) -> dict[tuple[int, int], list[str]]:
+        """Some objects, by their domain and group."""
+        found: dict[tuple[int, int], list[str]] = {}
+        for one in objects:
+            if place := self.place(one):
+                found.setdefault(place, []).append(one[1])
+        return found
 
     def _read_evidence(self, encoding: Encoding, symbols: Collection[str], budget: Budget) -> None:
         codes: dict[Hashable, int] = {}

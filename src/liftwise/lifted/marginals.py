@@ -10,10 +10,9 @@ from typing import NamedTuple
 from liftwise.arithmetic import Number
 from liftwise.arithmetic.rounding import is_certified, ratio
 from liftwise.errors import Source
-from liftwise.lifted.counting import Counter
+from liftwise.lifted.counting import Counter, Setting
 from liftwise.lifted.layout import Object
 from liftwise.lifted.shattering import Piece, Slot, Target
-from liftwise.limits import Budget
 from liftwise.logic.formulas import Atom, Constant, Not
 from liftwise.logic.problem import Problem
 
@@ -36,17 +35,15 @@ class Marginals:
         self,
         problem: Problem,
         targets: Collection[Target],
-        exact: bool,
-        budget: Budget,
+        setting: Setting,
         pinned: tuple[Object, ...] = (),
     ) -> None:
         self._problem = problem
-        self._exact = exact
-        self._budget = budget
-        counter = Counter(problem, exact, budget, targets, pinned)
+        self._setting = setting
+        counter = Counter(problem, setting, targets, pinned)
         self._shattering = counter.shattering
         self._refinements = counter.refinements()
-        self.total, self._evaluation = next(self._refinements)
+        (self.total,), self._evaluation = next(self._refinements)
         self._narrower: dict[Hashable, Marginals] = {}  # Only the latest is kept.
         self._uncertain = 0
 
@@ -70,20 +67,38 @@ class Marginals:
         if len(blocks) > 1 and any(len(block.group_sizes) > 1 for block in blocks):
             # Probes tell groups apart on one argument only, so the others are pinned.
             pinned = tuple(one for one in dict.fromkeys(objects) if layout.place(one))[:-1]
+            if any(kind in self._problem.order_types() for kind, _ in pinned):
+                return self._on_its_own(target, objects)
             if (target, pinned) not in self._narrower:
-                narrower = Marginals(self._problem, [target], self._exact, self._budget, pinned)
+                narrower = Marginals(self._problem, [target], self._setting, pinned)
                 self._narrower = {(target, pinned): narrower}
             return self._narrower[target, pinned].probability(target, objects)
         if not is_certified(weight := self._weight(orbit)):
             self._uncertain += 1
             if self._uncertain in _RETRY_AT:
-                self.total, self._evaluation = next(self._refinements)
+                (self.total,), self._evaluation = next(self._refinements)
                 weight = self._weight(orbit)
         if not is_certified(weight):
             # A rare literal is lost in the error of the whole, and needs a bound of its own.
-            atom = Atom(target[0], tuple(Constant(name, kind) for kind, name in objects))
-            problem = self._problem.given(atom if target[1] else Not(atom), Source("the query"))
-            weight = Counter(problem, self._exact, self._budget).count()
+            return self._on_its_own(target, objects)
+        return ratio(weight, self.total)
+
+    def _on_its_own(self, target: Target, objects: Sequence[Object]) -> Number:
+        atom = Atom(target[0], tuple(Constant(name, kind) for kind, name in objects))
+        problem = self._problem.given(atom if target[1] else Not(atom), Source("the query"))
+        return ratio(Counter(problem, self._setting).count(), self.total)
+
+    def expected_count(self, predicate: str) -> Number:
+        """How many atoms of a target predicate are true, on average."""
+        indices = [i for (piece, _), i in self._shattering.probes.items() if piece[0] == predicate]
+        for _ in range(3):
+            probes = (
+                probe for index in indices for probe in self._evaluation.probes.get(index, ())
+            )
+            weight = sum(probe.adjoint for probe in probes if probe.adjoint is not None)
+            if is_certified(weight):
+                break
+            (self.total,), self._evaluation = next(self._refinements)
         return ratio(weight, self.total)
 
     def _weight(self, orbit: Orbit) -> Number:

@@ -2,17 +2,19 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import chain
 from math import perm, prod
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from liftwise.errors import UnansweredError
-from liftwise.lifted.circuit import Node
-from liftwise.lifted.encoding import Encoding, OpenClause, Symbol, WeightPair
+from liftwise.lifted.circuit import Builder, Condition, Node
+from liftwise.lifted.encoding import Encoding, OpenClause, OpenTally, Symbol, WeightPair
 from liftwise.lifted.instance import Instance
 from liftwise.lifted.layout import Layout, Object
-from liftwise.lifted.theory import Clause, Domain, Literal, Relation, Vocabulary, make_clause
+from liftwise.lifted.theory import Clause, Counted, Literal, Ordering, Tally, Theory, make_clause
+from liftwise.lifted.vocabulary import Domain, Relation, Vocabulary
 from liftwise.limits import Budget, magnitude
-from liftwise.logic.formulas import Among, Atom, Constant, Term
+from liftwise.logic.formulas import Among, Atom, Bounds, Constant, Term, free_variables
 from liftwise.logic.problem import Problem
 
 Slot: TypeAlias = str | tuple[int, int]
@@ -23,6 +25,16 @@ Target: TypeAlias = tuple[str, bool]
 """A predicate and a sign, whose marginals are wanted."""
 
 _MAX_PIECES = 400_000
+
+
+class Worlds(NamedTuple):
+    """Asks for a circuit from which worlds can be drawn."""
+
+    marked: Collection[str]
+    """The predicates whose true atoms are wanted."""
+    best_only: bool
+    relaxed: bool = False
+    """Whether to leave out hard rules that ask for at least so many witnesses."""
 
 
 def renumber(slots: Sequence[Slot]) -> tuple[tuple[Slot, ...], list[tuple[int, int]]]:
@@ -43,16 +55,19 @@ class Shattering:
         encoding: Encoding,
         targets: Collection[Target],
         pinned: Collection[Object],
+        worlds: Worlds | None,
         budget: Budget,
     ) -> None:
         self._budget = budget
         self._targets = targets
-        atoms = (atom for clause in encoding.clauses for atom, _ in clause.literals)
+        self._marked = worlds.marked if worlds else ()
+        atoms = (atom for part in encoding.parts for atom, _ in part.literals)
         used = {atom.predicate for atom in atoms if isinstance(atom, Atom)}
-        used |= {name for name, _ in targets}
+        used |= {name for name, _ in targets} | set(worlds.marked if worlds else ())
+        used |= {name for name, symbol in encoding.symbols.items() if symbol.order}
         # Facts about a predicate that no clause uses need not tell any objects apart.
         self.layout = Layout(problem, encoding, sorted(used), pinned, budget)
-        self.vocabulary = Vocabulary()
+        self.vocabulary = Vocabulary(Builder(bool(worlds and worlds.best_only)), bool(worlds))
         self.instance = Instance(self.vocabulary.build)
         self._domains_of: dict[str, list[int]] = {name: [] for name in problem.populations}
         self._sizes = [block.size for block in self.layout.blocks]
@@ -64,7 +79,7 @@ class Shattering:
         self.relations: dict[Piece, int] = {}
         self.probes: dict[tuple[Piece, bool], int] = {}
         self._known: dict[int, bool] = {}  # Relations whose atoms are all observed alike.
-        self._check_size(encoding.clauses)
+        self._check_size(encoding.parts)
         idle = []
         for name, symbol in encoding.symbols.items():
             if name in used:
@@ -73,15 +88,22 @@ class Shattering:
             else:
                 idle.append(self._idle_weight(symbol, prod(map(problem.size, symbol.types))))
         self.outside = self.vocabulary.build.product(idle)
-        self.clauses = frozenset(
-            piece for clause in encoding.clauses for piece in self._split_clause(clause)
+        self.theory = Theory.of(
+            chain(
+                *map(self._split_clause, encoding.clauses),
+                *map(self._split_tally, encoding.tallies),
+                (self._ordering(t, encoding) for t in problem.order_types() if problem.size(t) > 1),
+            )
         )
 
     def atom_count(self, piece: Piece) -> int:
-        used = Counter(domain for domain, _ in renumber(piece[1])[1])
+        return self._ways(piece[1])
+
+    def _ways(self, slots: Sequence[Slot]) -> int:
+        used = Counter(domain for domain, _ in renumber(slots)[1])
         return prod(perm(self._sizes[domain], count) for domain, count in used.items())
 
-    def _check_size(self, clauses: Sequence[OpenClause]) -> None:
+    def _check_size(self, clauses: Sequence[OpenClause | OpenTally]) -> None:
         def ways(type_name: str) -> int:
             return len(self._domains_of[type_name]) + len(self.layout.individuals[type_name])
 
@@ -95,9 +117,11 @@ class Shattering:
                 "or among many that share their links.",
             )
 
-    def _placements(self, types: Sequence[str]) -> Iterator[tuple[Slot, ...]]:
+    def _placements(
+        self, types: Sequence[str], start: tuple[Slot, ...] = ()
+    ) -> Iterator[tuple[Slot, ...]]:
         """Every way to place terms of these types, with equal objects in equal slots."""
-        pending: list[tuple[Slot, ...]] = [()]
+        pending: list[tuple[Slot, ...]] = [start]
         produced = 0
         while pending:
             slots = pending.pop()
@@ -160,12 +184,15 @@ class Shattering:
                 factors.append(probe)
             weights.append(build.product(factors))
         domains = tuple(domain for domain, _ in renumber(piece[1])[1])
-        relation = self.vocabulary.add_relation(Relation(piece[0], domains, *weights))
+        marking = (piece, tuple(range(len(domains)))) if piece[0] in self._marked else (None, ())
+        relation = self.vocabulary.add_relation(
+            Relation(piece[0], domains, weights[0], weights[1], *marking)
+        )
         self.relations[piece] = relation
         forced = [False if t == 0 else True if f == 0 else None for t, f in observations]
         if len(set(forced)) > 1:
             self.vocabulary.observed[relation] = forced
-        elif forced[0] is not None:
+        elif forced[0] is not None and not (symbol.order and len(domains) == 2):
             self._known[relation] = forced[0]
 
     def _split_clause(self, clause: OpenClause) -> Iterator[Clause]:
@@ -175,7 +202,7 @@ class Shattering:
             distinct = renumber(slots)[1]
             literals: list[Literal] = []
             for atom, sign in clause.literals:
-                terms = [t.name if isinstance(t, Constant) else placed[t] for t in atom.terms]
+                terms = _slots(atom, placed)
                 if isinstance(atom, Among):
                     if (terms[0] == terms[1]) == sign:
                         break
@@ -189,3 +216,55 @@ class Shattering:
                     literals.append((relation, sign, arguments))
             else:
                 yield make_clause([domain for domain, _ in distinct], literals)
+
+    def _split_tally(self, tally: OpenTally) -> Iterator[Clause | Tally]:
+        row = free_variables(tally.guard)
+        for slots in self._placements([variable.type for variable in row]):
+            distinct = renumber(slots)[1]
+            bounds, terms, high = tally.bounds or Bounds(0, 0), [], 0
+            for coefficient, atom, sign in tally.terms:
+                variables = [*row, *(v for v in free_variables(atom) if v not in row)]
+                for more in self._placements([variable.type for variable in variables], slots):
+                    pattern, used = renumber(_slots(atom, dict(zip(variables, more, strict=True))))
+                    relation = self.relations[atom.predicate, pattern]
+                    count = self._ways(more) // self._ways(slots)
+                    if relation in self._known:
+                        bounds = bounds.less(coefficient * count * (self._known[relation] == sign))
+                        continue
+                    places = tuple(map(used.index, distinct))
+                    terms.append(
+                        Counted(relation, sign, coefficient, places, len(used) == len(places))
+                    )
+                    high += count
+            if row and _depth(mirrored := _mirrored(bounds, high)) < _depth(bounds) - 1:
+                # "All but two" is a small quota on the opposite literal.
+                bounds, terms = mirrored, [term._replace(sign=not term.sign) for term in terms]
+            relation = self.relations[tally.guard.predicate, renumber(slots)[0]]
+            guard = (
+                None if relation in self._known else (relation, True, tuple(range(len(distinct))))
+            )
+            condition = Condition(bounds, self._known.get(relation, True), tally.bounds is None)
+            domains = tuple(domain for domain, _ in distinct)
+            yield from self.vocabulary.settle(Tally(domains, tuple(terms), condition, guard))
+
+    def _ordering(self, type_name: str, encoding: Encoding) -> Ordering:
+        readings = [
+            (relation, symbol.order)
+            for (name, slots), relation in self.relations.items()
+            if (symbol := encoding.symbols[name]).order and symbol.types[0] == type_name
+            if symbol.order and slots[0] != slots[1]
+        ]
+        return Ordering(frozenset(self._domains_of[type_name]), tuple(readings))
+
+
+def _slots(atom: Atom | Among, placed: Mapping[Term, Slot]) -> list[Slot]:
+    return [term.name if isinstance(term, Constant) else placed[term] for term in atom.terms]
+
+
+def _mirrored(bounds: Bounds, total: int) -> Bounds:
+    return Bounds(*(None if end is None else total - end for end in reversed(bounds)))
+
+
+def _depth(bounds: Bounds) -> int:
+    """How far a count must be followed to tell whether it lies within the bounds."""
+    return max(end or 0 for end in bounds)

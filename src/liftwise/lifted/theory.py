@@ -5,12 +5,12 @@ arguments are distinct variables. No constants, equalities or evidence remain.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import chain, groupby, islice, permutations, product
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
-from liftwise.lifted.circuit import Builder, ForEach, Node
+from liftwise.lifted.circuit import Condition
+from liftwise.logic.model import Order
 
 Literal: TypeAlias = tuple[int, bool, tuple[int, ...]]
 """A relation, its sign, and its arguments as variables of the clause."""
@@ -21,9 +21,76 @@ class Clause(NamedTuple):
     """The domain of each variable."""
     literals: tuple[Literal, ...]
 
+    @property
+    def relations(self) -> list[int]:
+        return [literal[0] for literal in self.literals]
 
-Theory: TypeAlias = frozenset[Clause]
+
 CONTRADICTION = Clause((), ())
+
+
+class Counted(NamedTuple):
+    """The literals of one relation that a tally counts."""
+
+    relation: int
+    sign: bool
+    coefficient: int
+    row: tuple[int, ...]
+    """Where the tally's variables are among the arguments. The other arguments run free."""
+    is_single: bool
+    """Whether there are no others, so that it is just one literal."""
+
+
+class Tally(NamedTuple):
+    """For all values of its variables, a weighted count of literals meets a condition."""
+
+    domains: tuple[int, ...]
+    terms: tuple[Counted, ...]
+    condition: Condition
+    guard: Literal | None = None
+    """If set, the condition is not required but equivalent to this positive literal."""
+
+    @property
+    def relations(self) -> list[int]:
+        return [term.relation for term in self.terms] + ([self.guard[0]] if self.guard else [])
+
+    @property
+    def is_quota(self) -> bool:
+        """Whether it counts the links of each object to others."""
+        return bool(self.domains) and not all(term.is_single for term in self.terms)
+
+
+class Ordering(NamedTuple):
+    """The objects of some domains stand in a line, which decides some binary relations."""
+
+    domains: frozenset[int]
+    readings: tuple[tuple[int, Order], ...]
+
+    @property
+    def relations(self) -> list[int]:
+        return [relation for relation, _ in self.readings]
+
+
+class Theory(NamedTuple):
+    clauses: frozenset[Clause] = frozenset()
+    tallies: frozenset[Tally] = frozenset()
+    orderings: frozenset[Ordering] = frozenset()
+
+    @staticmethod
+    def of(parts: Iterable[Clause | Tally | Ordering]) -> "Theory":
+        kinds: dict[type, list[Any]] = {Clause: [], Tally: [], Ordering: []}
+        for part in parts:
+            kinds[type(part)].append(part)
+        return Theory(*map(frozenset, kinds.values()))
+
+    @property
+    def parts(self) -> list[Clause | Tally | Ordering]:
+        return [*self.clauses, *self.tallies, *self.orderings]
+
+    @property
+    def relations(self) -> set[int]:
+        others = [tally.relations for tally in self.tallies] + [o.relations for o in self.orderings]
+        return relations_of(self.clauses).union(*others)
 
 
 def make_clause(domains: Sequence[int], literals: Iterable[Literal]) -> Clause:
@@ -53,8 +120,8 @@ def relations_of(theory: Iterable[Clause]) -> set[int]:
     return {literal[0] for clause in theory for literal in clause.literals}
 
 
-def restrict(theory: Iterable[Clause], values: Mapping[int, bool]) -> Theory:
-    """What is left of a theory once every atom of some relations has a known value."""
+def restrict(theory: Iterable[Clause], values: Mapping[int, bool]) -> frozenset[Clause]:
+    """What is left of some clauses once every atom of some relations has a known value."""
     clauses = []
     for clause in theory:
         shortened = False
@@ -89,79 +156,3 @@ def connected_parts(keys: Sequence[Iterable[int]]) -> list[list[int]]:
                     part.extend(dict.fromkeys(fresh))
             parts.append(part)
     return parts
-
-
-class Domain(NamedTuple):
-    label: str
-    is_single: bool = False
-    """Whether it is known to hold exactly one object."""
-    parent: int | None = None
-    """If set, this domain is its parent less one object."""
-
-
-class Relation(NamedTuple):
-    symbol: str
-    """The predicate that this relation is a piece of."""
-    domains: tuple[int, ...]
-    if_true: Node
-    if_false: Node
-
-
-@dataclass
-class Vocabulary:
-    """The domains and relations that the theories of one compilation refer to by number."""
-
-    build: Builder = field(default_factory=Builder)
-    domains: list[Domain] = field(default_factory=list)
-    relations: list[Relation] = field(default_factory=list)
-    observed: dict[int, list[bool | None]] = field(default_factory=dict)
-    """For a unary relation with evidence, the value that each group of its domain must take."""
-    _rests: dict[int, int] = field(default_factory=dict)
-    _slices: dict[tuple[int, tuple[int, ...], int], int] = field(default_factory=dict)
-
-    def add_domain(self, domain: Domain) -> int:
-        self.domains.append(domain)
-        return len(self.domains) - 1
-
-    def add_relation(self, relation: Relation) -> int:
-        self.relations.append(relation)
-        return len(self.relations) - 1
-
-    def without_one(self, domain: int) -> int:
-        if domain not in self._rests:
-            rest = Domain(f"{self.domains[domain].label}'", parent=domain)
-            self._rests[domain] = self.add_domain(rest)
-        return self._rests[domain]
-
-    def slice(self, relation: int, positions: tuple[int, ...], copy: int = 0) -> int:
-        """The relation with some arguments fixed to objects, which leave their domains."""
-        key = relation, positions, copy
-        if key not in self._slices:
-            whole = self.relations[relation]
-            domains = [d for i, d in enumerate(whole.domains) if i not in positions]
-            for position in positions:
-                fixed = whole.domains[position]
-                domains = [self.without_one(d) if d == fixed else d for d in domains]
-            self._slices[key] = self.add_relation(whole._replace(domains=tuple(domains)))
-        return self._slices[key]
-
-    def for_each(self, domain: int, child: Node) -> Node:
-        if self.domains[domain].is_single or child in (self.build.one, self.build.zero):
-            return child
-        return self.build.make(ForEach, domain, child)
-
-    def atom_weight(self, relation: int, value: bool | None) -> Node:
-        """The weight of one atom that is true, false or free."""
-        entry = self.relations[relation]
-        if value is None:
-            return self.build.sum([entry.if_true, entry.if_false])
-        return entry.if_true if value else entry.if_false
-
-    def weight(self, relation: int, value: bool | None) -> Node:
-        """The weight of a whole relation that is true, false or free."""
-        node, domains = self.atom_weight(relation, value), self.relations[relation].domains
-        for position, domain in enumerate(domains):
-            for _ in range(domains[:position].count(domain)):
-                domain = self.without_one(domain)
-            node = self.for_each(domain, node)
-        return node

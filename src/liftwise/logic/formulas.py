@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from typing import TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +64,53 @@ class Exists:
     body: Formula
 
 
-Formula: TypeAlias = Atom | Among | Not | And | Or | Iff | Exists
+class Bounds(NamedTuple):
+    """The integers from `least` to `most`. None is no bound."""
+
+    least: int | None = None
+    most: int | None = None
+
+    def holds(self, value: int) -> bool:
+        return self.clipped(value, value) is not None
+
+    def clipped(self, low: int, high: int) -> tuple[int, int] | None:
+        """The ends of the part that lies from `low` to `high`, if there is one."""
+        low = low if self.least is None else max(low, self.least)
+        high = high if self.most is None else min(high, self.most)
+        return (low, high) if low <= high else None
+
+    def less(self, amount: int) -> Bounds:
+        return Bounds(*(None if end is None else end - amount for end in self))
+
+    def outside(self) -> list[Bounds]:
+        below = [] if self.least is None else [Bounds(None, self.least - 1)]
+        return below + ([] if self.most is None else [Bounds(self.most + 1, None)])
+
+
+@dataclass(frozen=True, slots=True)
+class Counting:
+    """A weighted sum of numbers of witnesses lies within bounds.
+
+    `EXIST=2 y F(x, y)` has one part. In `2 * |P| + |Q| <= 9`, each size is a part.
+    """
+
+    parts: tuple[Formula, ...]
+    """Each is an `Exists`, which here stands for the number of its witnesses."""
+    coefficients: tuple[int, ...]
+    bounds: Bounds | None
+    """None in a query for the distribution of the sum."""
+
+    def terms(self) -> Iterator[tuple[int, Exists]]:
+        for coefficient, part in zip(self.coefficients, self.parts, strict=True):
+            assert isinstance(part, Exists)
+            yield coefficient, part
+
+
+Formula: TypeAlias = Atom | Among | Not | And | Or | Iff | Exists | Counting
+
+Naming: TypeAlias = Literal["lower", "capital", "letter"]
+"""Which names a language takes for variables: those that start in lower case, those that start
+with a capital, or single capitals."""
 
 TRUE = And(())
 FALSE = Or(())
@@ -82,6 +128,26 @@ def forall(variables: Iterable[Variable], body: Formula) -> Formula:
     return Not(Exists(tuple(variables), negate(body)))
 
 
+def compare(parts: Iterable[tuple[int, Formula]], sign: str, bound: int) -> Formula:
+    """A weighted sum of counts, compared with a number by one of = != < <= > >=."""
+    bounds = {
+        "=": Bounds(bound, bound),
+        "!=": Bounds(bound, bound),
+        "<": Bounds(None, bound - 1),
+        "<=": Bounds(None, bound),
+        ">": Bounds(bound + 1, None),
+        ">=": Bounds(bound, None),
+    }[sign]
+    coefficients, counted = zip(*parts, strict=True)
+    formula = Counting(counted, coefficients, bounds)
+    return Not(formula) if sign == "!=" else formula
+
+
+def size_of(name: str) -> Formula:
+    """`|name|` as a part of a `Counting`. `typecheck` supplies the variables."""
+    return Exists((), Atom(name))
+
+
 def as_literal(formula: Formula) -> tuple[Atom, bool] | None:
     """The atom and its sign, if the formula is one literal."""
     positive = True
@@ -91,7 +157,7 @@ def as_literal(formula: Formula) -> tuple[Atom, bool] | None:
 
 
 def children(formula: Formula) -> tuple[Formula, ...]:
-    if isinstance(formula, And | Or | Iff):
+    if isinstance(formula, And | Or | Iff | Counting):
         return formula.parts
     if isinstance(formula, Not | Exists):
         return (formula.body,)
@@ -100,8 +166,8 @@ def children(formula: Formula) -> tuple[Formula, ...]:
 
 def rebuild(formula: Formula, change: Callable[[Formula], Formula]) -> Formula:
     """The formula with `change` applied to each of its children."""
-    if isinstance(formula, And | Or | Iff):
-        return type(formula)(tuple([change(part) for part in formula.parts]))
+    if isinstance(formula, And | Or | Iff | Counting):
+        return replace(formula, parts=tuple([change(part) for part in formula.parts]))
     if isinstance(formula, Not | Exists):
         return replace(formula, body=change(formula.body))
     return formula
@@ -145,12 +211,36 @@ def substitute(formula: Formula, binding: Mapping[Variable, Term]) -> Formula:
     return rebuild(formula, lambda part: substitute(part, binding))
 
 
+def pattern_of(formula: Formula) -> Formula:
+    """The formula with standard names for its variables, so that variants are equal."""
+
+    def renamed(part: Formula, names: Mapping[Variable, Term]) -> Formula:
+        if isinstance(part, Atom | Among):
+            return substitute(part, names)
+        if isinstance(part, Exists):
+            fresh = {
+                v: Variable(f" {len(names) + i}", v.type) for i, v in enumerate(part.variables)
+            }
+            return Exists(tuple(fresh.values()), renamed(part.body, {**names, **fresh}))
+        return rebuild(part, lambda child: renamed(child, names))
+
+    return renamed(
+        formula, {v: Variable(f" {i}", v.type) for i, v in enumerate(free_variables(formula))}
+    )
+
+
+def is_variable(name: str, naming: Naming) -> bool:
+    if naming == "lower":
+        return name[0].islower()
+    return name[0].isupper() and (naming == "capital" or len(name) == 1)
+
+
 _BARE_NAME = re.compile(r"-\d+|\w[\w'-]*")
 
 
-def constant_text(name: str) -> str:
+def constant_text(name: str, naming: Naming = "lower") -> str:
     """The name as a model file spells it, quoted where it would not read back as a constant."""
-    if _BARE_NAME.fullmatch(name) and not name[0].islower() and name[0] != "_":
+    if _BARE_NAME.fullmatch(name) and not is_variable(name, naming) and name[0] != "_":
         return name
     return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
 

@@ -33,7 +33,7 @@ def groundings(
             yield (*names, stand_in(number)), (count or 1) * ways
 
 
-def object_text(name: str) -> str:
+def object_text(name: str, problem: Problem) -> str:
     """Unnamed objects of a type print as _1, _2 and so on, and are distinct."""
     number = stand_in_number(name)
-    return constant_text(name) if number is None else f"_{number + 1}"
+    return constant_text(name, problem.naming) if number is None else f"_{number + 1}"

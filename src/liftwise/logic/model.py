@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from fractions import Fraction
-from typing import NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 from liftwise.errors import InputError, Source, suggest
-from liftwise.logic.formulas import Formula
+from liftwise.logic.formulas import Formula, Naming
 
 Rational: TypeAlias = Fraction | int
 Weights: TypeAlias = tuple[Rational, Rational]
@@ -26,22 +26,28 @@ class Factor(NamedTuple):
 
 
 class Objects:
-    """Named objects in a fixed order. A range of integers is never spelt out."""
+    """Named objects in a fixed order. A range of integers, after a prefix, is never spelt out."""
 
-    def __init__(self, names: Iterable[str] = (), integers: range = range(0)) -> None:
+    def __init__(
+        self, names: Iterable[str] = (), integers: range = range(0), prefix: str = ""
+    ) -> None:
         self.integers = integers
+        self.prefix = prefix
         self.names = dict.fromkeys(names)
         if integers:
             self.names = dict.fromkeys(name for name in self.names if not self._in_range(name))
 
     def _in_range(self, name: str) -> bool:
-        return bool(self.integers and _INTEGER.fullmatch(name)) and int(name) in self.integers
+        if not self.integers or not name.startswith(self.prefix):
+            return False
+        number = _INTEGER.fullmatch(name, len(self.prefix))
+        return number is not None and int(number[0]) in self.integers
 
     def __contains__(self, name: str) -> bool:
         return name in self.names or self._in_range(name)
 
     def __iter__(self) -> Iterator[str]:
-        yield from map(str, self.integers)
+        yield from (f"{self.prefix}{number}" for number in self.integers)
         yield from self.names
 
     def __len__(self) -> int:
@@ -59,6 +65,15 @@ class Type:
     """Whether the model lists objects in braces."""
 
 
+class Order(NamedTuple):
+    """How a predicate reads the one hidden linear order of its type. All n! orders count."""
+
+    kind: Literal["linear", "predecessor", "circular"]
+    """P(x, y) says that x is no later than y, or `distance` places before it, or that y is
+    next after x around a circle."""
+    distance: int = 1
+
+
 @dataclass(frozen=True)
 class Predicate:
     name: str
@@ -67,6 +82,7 @@ class Predicate:
     exactly_one: tuple[int, ...] = ()
     """Positions marked `!`: for each choice of the others, exactly one choice of these holds."""
     weights: Weights | None = None
+    order: Order | None = None
 
 
 @dataclass(frozen=True)
@@ -85,6 +101,7 @@ class Model:
     rules: tuple[Rule, ...] = ()
     closed: Mapping[str, bool] = field(default_factory=dict)
     """What the model says of unlisted atoms: false (True) or unknown (False)."""
+    naming: Naming = "lower"
 
     def predicate(self, name: str, source: Source) -> Predicate:
         """Look a predicate up; another letter case is accepted where it is unambiguous."""

@@ -1,7 +1,7 @@
 """Decide which objects each type holds, from the model, the evidence and the options."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 
 from liftwise.errors import InputError, Source, suggest
@@ -77,6 +77,9 @@ class _Roster:
     """The objects of one type, as constants turn up."""
 
     def __init__(self, model: Model, kind: Type, size: int | None) -> None:
+        if kind.objects.prefix and size is not None:
+            # These names are made from the size, so they follow it.
+            kind = replace(kind, objects=Objects((), range(size), kind.objects.prefix))
         self.kind = kind
         self.new: dict[str, None] = {}
         self.size = kind.size if size is None else size
@@ -122,7 +125,7 @@ class _Roster:
 
     def population(self) -> Population:
         listed = self.kind.objects
-        objects = Objects(chain(listed.names, self.new), listed.integers)
+        objects = Objects(chain(listed.names, self.new), listed.integers, listed.prefix)
         if self.size is not None:
             return Population(self.size, objects)
         return Population(len(objects), objects, tuple(self.new) if self.kind.listed else ())

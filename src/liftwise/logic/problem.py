@@ -6,7 +6,7 @@ from math import prod
 
 from liftwise.errors import InputError, Source
 from liftwise.logic.evidence import IS_FALSE, IS_TRUE, IS_UNKNOWN, Arguments, Facts
-from liftwise.logic.formulas import Atom, Formula, as_literal, predicates_in
+from liftwise.logic.formulas import Atom, Formula, Naming, as_literal, predicates_in
 from liftwise.logic.model import Model, Objects, Predicate, Rule, Weights
 from liftwise.logic.populations import Population, settle_populations
 from liftwise.logic.queries import Query
@@ -21,6 +21,7 @@ class Problem:
     facts: Facts
     closed: frozenset[str]
     """Predicates whose unlisted atoms are false."""
+    naming: Naming = "lower"
 
     def size(self, type_name: str) -> int:
         return self.populations[type_name].size
@@ -39,6 +40,9 @@ class Problem:
         fact = self.facts.get(predicate, {}).get(arguments)
         return fact[0] if fact else self.unlisted(predicate)
 
+    def order_types(self) -> set[str]:
+        return {predicate.types[0] for predicate in self.predicates.values() if predicate.order}
+
     def given(self, formula: Formula, source: Source) -> "Problem":
         return replace(self, rules=(*self.rules, Rule(formula, source)))
 
@@ -56,7 +60,12 @@ def pose(
     asked += [(query.formula, query.source) for query in queries]
     populations = settle_populations(model, facts, asked, sizes)
     problem = Problem(
-        populations, model.predicates, (*model.rules, *conditions), facts, frozenset()
+        populations,
+        model.predicates,
+        (*model.rules, *conditions),
+        facts,
+        frozenset(),
+        model.naming,
     )
     stated = {**model.closed, **closed}
     implied = _implied_closed(problem, model, queries, asked, stated)
@@ -77,7 +86,7 @@ def _implied_closed(
     queried = {atom.predicate for atom, _ in literals if isinstance(atom, Atom)}
     mentions = {name: source for formula, source in asked for name in predicates_in(formula)}
     for name, table in problem.facts.items():
-        if name in stated or model.predicates[name].exactly_one:
+        if name in stated or model.predicates[name].exactly_one or model.predicates[name].order:
             continue
         if name in modelled and name in queried:
             continue

@@ -66,17 +66,30 @@ class Answer(NamedTuple):
         return self.certified.fraction
 
 
+class Distribution(NamedTuple):
+    """The answer to a query such as `|Smokes|`."""
+
+    query: str
+    certified: Mapping[int, Probability]
+    """By value. Over a wide range, values that together have less than 1e-12 are left out."""
+    mean: float
+
+    @property
+    def distribution(self) -> dict[int, float]:
+        return {value: probability.value for value, probability in self.certified.items()}
+
+
 @dataclass(frozen=True, kw_only=True)
 class QueryResult(Result):
-    answers: tuple[Answer, ...]
+    answers: tuple[Answer | Distribution, ...]
 
-    def __iter__(self) -> Iterator[Answer]:
+    def __iter__(self) -> Iterator[Answer | Distribution]:
         return iter(self.answers)
 
     def __len__(self) -> int:
         return len(self.answers)
 
-    def __getitem__(self, key: int | str) -> Answer:
+    def __getitem__(self, key: int | str) -> Answer | Distribution:
         """An answer by position, or the first with this text, spaces aside."""
         if isinstance(key, int):
             return self.answers[key]
@@ -85,3 +98,25 @@ class QueryResult(Result):
             if answer.query.replace(" ", "") == wanted:
                 return answer
         raise KeyError(key)
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorldsResult(Result):
+    omitted: tuple[str, ...] = ()
+    """Types so large that atoms about their unnamed objects are not listed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SampleResult(WorldsResult):
+    worlds: tuple[tuple[str, ...], ...]
+    """For each independent draw, the queried atoms that are true."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class MapResult(WorldsResult):
+    true: tuple[str, ...]
+    """The queried atoms that are true in a most probable world."""
+    true_counts: Mapping[str, int]
+    """How many atoms of each queried predicate are true there, listed or not."""
+    log_weight: Decimal
+    optimal: bool = True

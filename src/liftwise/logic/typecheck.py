@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from liftwise.errors import InputError, Source
 from liftwise.logic.formulas import (
+    TRUE,
     Among,
     Atom,
     Constant,
@@ -54,6 +55,8 @@ class _Checker:
             for term, type_name in zip(terms, predicate.types, strict=True):
                 self._learn(term, type_name, predicate.name)
             return Atom(predicate.name, terms)
+        if isinstance(formula, Exists) and not formula.variables:
+            return self._size(formula.body)
         if isinstance(formula, Exists):
             # A quantifier may reuse a name, even at another type.
             self.binders += 1
@@ -63,6 +66,18 @@ class _Checker:
             body = self._resolve(formula.body, inner)
             return replace(formula, variables=tuple(fresh.values()), body=body)
         return rebuild(formula, lambda part: self._resolve(part, scope))
+
+    def _size(self, named: Formula) -> Exists:
+        """Spell out the size of a predicate or a type as a number of witnesses."""
+        assert isinstance(named, Atom)
+        name = named.predicate
+        is_type = name in self.model.types and name not in self.model.predicates
+        types = (name,) if is_type else self.model.predicate(name, self.source).types
+        self.binders += 1
+        variables = tuple(Variable(f"x{i}#{self.binders}") for i in range(len(types)))
+        for variable, type_name in zip(variables, types, strict=True):
+            self._learn(variable, type_name, name)
+        return Exists(variables, TRUE if is_type else self._resolve(Atom(name, variables), {}))
 
     def _learn(self, term: Term, type_name: str, use: str) -> None:
         if isinstance(term, Variable):

@@ -1,44 +1,76 @@
 """The decomposer: objects that share no atom are independent, and all alike."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from liftwise.lifted.compiler import Compiler, Steps
-from liftwise.lifted.theory import Clause, Theory, make_clause
+from liftwise.lifted.theory import Clause, Literal, Tally, Theory, make_clause
+from liftwise.lifted.vocabulary import Vocabulary
+
+_Uses = list[tuple[int, Mapping[int, int]]]
+"""For each atom of a clause or tally, its relation and the position of each variable in it."""
 
 
 def decomposer(compiler: Compiler, theory: Theory) -> Steps:
     """Fix a variable that every atom holds, always in the same position of its relation."""
-    clauses, vocabulary = list(theory), compiler.vocabulary
-    for variable, domain in enumerate(clauses[0].domains):
-        if positions := _root_positions(clauses, variable):
-            rest = vocabulary.without_one(domain)
-            sliced = []
-            for clause in clauses:
-                domains = [rest if d == domain else d for d in clause.domains]
-                literals = [
-                    (vocabulary.slice(r, (at := positions[r],)), sign, a[:at] + a[at + 1 :])
-                    for r, sign, a in clause.literals
-                ]
-                sliced.append(make_clause(domains, literals))
-            return vocabulary.for_each(domain, (yield frozenset(sliced)))
+    parts: list[Clause | Tally] = [*theory.clauses, *theory.tallies]
+    if theory.orderings or not all(part.domains for part in parts):
+        return None
+    uses, vocabulary = list(map(_uses, parts)), compiler.vocabulary
+    for variable, domain in enumerate(parts[0].domains):
+        if positions := _root_positions(uses, variable):
+            sliced = Theory.of(_sliced(part, domain, positions, vocabulary) for part in parts)
+            return vocabulary.for_each(domain, (yield sliced))
     return None
 
 
-def _root_positions(clauses: Sequence[Clause], first_root: int) -> dict[int, int] | None:
-    """The clauses are connected, so the first one's root variable decides all the others."""
-    users: dict[int, list[tuple[Clause, tuple[int, ...]]]] = {}
-    for clause in clauses:
-        for relation, _, arguments in clause.literals:
-            users.setdefault(relation, []).append((clause, arguments))
+def _uses(part: Clause | Tally) -> _Uses:
+    if isinstance(part, Clause):
+        return [(r, {v: i for i, v in enumerate(arguments)}) for r, _, arguments in part.literals]
+    guards = _uses(Clause((), (part.guard,))) if part.guard else []
+    return guards + [(term.relation, dict(enumerate(term.row))) for term in part.terms]
+
+
+def _root_positions(parts: Sequence[_Uses], first_root: int) -> dict[int, int] | None:
+    """The parts are connected, so the first one's root variable decides all the others."""
+    users: dict[int, list[tuple[_Uses, Mapping[int, int]]]] = {}
+    for part in parts:
+        for relation, places in part:
+            users.setdefault(relation, []).append((part, places))
     positions: dict[int, int] = {}
-    pending = [(clauses[0], first_root)]
+    pending: list[tuple[_Uses, int | None]] = [(parts[0], first_root)]
     while pending:
-        clause, root = pending.pop()
-        for relation, _, arguments in clause.literals:
-            if root not in arguments:
+        part, root = pending.pop()
+        for relation, places in part:
+            if root is None or root not in places:
                 return None
-            position = arguments.index(root)
-            if positions.setdefault(relation, position) != position:
+            if positions.setdefault(relation, places[root]) != places[root]:
                 return None
-            pending += [(other, theirs[position]) for other, theirs in users.pop(relation, ())]
+            for other, theirs in users.pop(relation, ()):
+                pending.append(
+                    (other, next((v for v in theirs if theirs[v] == places[root]), None))
+                )
     return positions
+
+
+def _sliced(
+    part: Clause | Tally, domain: int, positions: Mapping[int, int], vocabulary: Vocabulary
+) -> Clause | Tally:
+    domains = [vocabulary.without_one(d) if d == domain else d for d in part.domains]
+
+    def cut(literal: Literal) -> Literal:
+        relation, sign, arguments = literal
+        at = positions[relation]
+        return vocabulary.slice(relation, (at,)), sign, arguments[:at] + arguments[at + 1 :]
+
+    if isinstance(part, Clause):
+        return make_clause(domains, map(cut, part.literals))
+    relation, places = _uses(part)[0]
+    root = next(v for v in places if places[v] == positions[relation])
+    terms = []
+    for term in part.terms:
+        at = positions[term.relation]
+        row = tuple(p - (p > at) for p in term.row if p != at)
+        terms.append(term._replace(relation=vocabulary.slice(term.relation, (at,)), row=row))
+    guard = part.guard and cut(part.guard)
+    guard = guard and (guard[0], True, tuple(v - (v > root) for v in guard[2]))
+    return Tally((*domains[:root], *domains[root + 1 :]), tuple(terms), part.condition, guard)

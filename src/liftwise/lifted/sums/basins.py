@@ -10,7 +10,7 @@ from math import ceil, floor, isqrt, log, prod, sqrt
 from operator import mul
 from typing import NamedTuple
 
-from flint import fmpq_mat, fmpz_mat
+from flint import fmpq, fmpq_mat, fmpz_mat
 
 from liftwise.lifted.sums.landscape import DEEP, Landscape
 from liftwise.lifted.sums.terms import Counts
@@ -87,8 +87,8 @@ class Basin:
             step = fmpq_mat(form).solve(fmpq_mat(self._slope())).transpose()
             moves = (step * self._directions).entries()
             # No count loses more than three quarters in one step.
-            shrink = max(1, *(-4 * moves[v] / (3 * self._top[v]) for v in self._axes))
-            whole = [(x / shrink).round() for x in step.entries()]
+            shrink = max(fmpq(1), *(-4 * moves[v] / (3 * self._top[v]) for v in self._axes))
+            whole = [(x / shrink + fmpq(1, 2)).floor() for x in step.entries()]
             shift = (fmpz_mat([whole]) * self._directions).entries()
             self._top = [
                 count + int(change) for count, change in zip(self._top, shift, strict=True)
@@ -139,7 +139,7 @@ class Basin:
     def windows(self, cutoff: int) -> tuple[int, float, Iterator[list[Counts]]]:
         """The weight of each sampled point, about how many there are, and rows of them."""
         landscape, envelope = self._landscape, self._inner
-        _, change = envelope.form.lll(transform=True, rep="gram")
+        _, change = envelope.form.lll(True, 0.99, 0.51, "gram", "exact")
         basis = [[int(x) for x in row] for row in (change * self._directions).tolist()]
         steps = [landscape.stride(direction, self._low) for direction in basis]
         for i, step in enumerate(steps):

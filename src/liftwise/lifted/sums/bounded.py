@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 
 from liftwise.arithmetic import Number
+from liftwise.arithmetic.derivations import Derivations
 from liftwise.arithmetic.rounding import is_certified
 from liftwise.arithmetic.systems import Balls
 from liftwise.arithmetic.tape import Traced, tape_of
 from liftwise.lifted.sums.landscape import Landscape, UnsuitableError
 from liftwise.lifted.sums.moments import Moments
+from liftwise.lifted.sums.picks import best_term, random_term
 from liftwise.lifted.sums.search import Search
-from liftwise.lifted.sums.terms import Crowd, Pairs, Table
+from liftwise.lifted.sums.terms import Crowd, Limit, Pairs, Table
 from liftwise.lifted.sums.windows import sum_windows
 from liftwise.limits import Budget
 
@@ -18,6 +20,7 @@ def bounded_sum(
     crowds: Sequence[Crowd],
     table: Table,
     pairs: Pairs,
+    limits: Sequence[Limit],
     allowance: int,
     numbers: Balls,
     budget: Budget,
@@ -28,9 +31,12 @@ def bounded_sum(
     try:
         # Derivatives lose about a bit at each level of the product that made the table.
         accuracy = numbers.accuracy + len(table.weights).bit_length() - 1
-        landscape = Landscape(crowds, table, pairs, accuracy)
+        landscape = Landscape(crowds, table, pairs, limits, accuracy, numbers)
     except UnsuitableError:
         return None
+    if isinstance(numbers, Derivations):
+        find = best_term if numbers.maximises else random_term
+        return find(landscape, allowance, numbers, budget)
 
     def occupying(axes: Sequence[int]) -> Moments | None:
         search = Search(landscape, [axes.count(v) for v in landscape.axes])

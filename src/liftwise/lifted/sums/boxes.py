@@ -6,7 +6,7 @@ from operator import mul
 from typing import NamedTuple
 
 from liftwise.lifted.sums.landscape import Landscape
-from liftwise.lifted.sums.terms import Counts
+from liftwise.lifted.sums.terms import Counts, Limit, caps
 
 
 class Box(NamedTuple):
@@ -14,6 +14,31 @@ class Box(NamedTuple):
     high: list[int]
     entries: list[Counts]
     """The entries of the table that lie in the box."""
+
+
+def charge_range(
+    landscape: Landscape, low: list[int], high: list[int], limit: Limit
+) -> tuple[int, int]:
+    """Bounds on a limit's total, if each group's spare objects could all go to any free axis."""
+    least = most = sum(map(mul, limit.charges, low))
+    for size, axes in landscape.groups:
+        if free := [limit.charges[v] for v in axes if high[v] > low[v]]:
+            spare = size - sum(low[axes.start : axes.stop])
+            least, most = least + spare * min(free), most + spare * max(free)
+    return least, most
+
+
+def binding_limits(
+    landscape: Landscape, low: list[int], high: list[int], steps: int = 0
+) -> list[Limit]:
+    """The limits that may fail in a box, or within some steps of it."""
+    binding = []
+    for limit in landscape.limits:
+        least, most = charge_range(landscape, low, high, limit)
+        reach = steps * (max(limit.charges) - min(limit.charges))
+        if not (limit.bounds.holds(least - reach) and limit.bounds.holds(most + reach)):
+            binding.append(limit)
+    return binding
 
 
 def tightened(landscape: Landscape, box: Box) -> Box | None:
@@ -34,14 +59,33 @@ def tightened(landscape: Landscape, box: Box) -> Box | None:
                 return None
             for v in axes:
                 low[v], high[v] = max(low[v], high[v] - excess), min(high[v], low[v] + spare)
+        for limit in landscape.limits:
+            ends = charge_range(landscape, low, high, limit)
+            if not limit.bounds.clipped(*ends):
+                return None
+            for _, axes in landscape.groups:
+                for v, cap in caps(limit, [v for v in axes if high[v] > low[v]], *ends):
+                    high[v] = min(high[v], low[v] + cap)
         for column, v in enumerate(columns):
             entries = [entry for entry in entries if low[v] <= entry[column] <= high[v]]
         if not entries or any(map(int.__gt__, low, high)):
             return None
         for v, values in zip(columns, zip(*entries, strict=True), strict=True):
             low[v], high[v] = min(values), max(values)
-        if not landscape.forbidden or before == low + high:
+        if not (landscape.forbidden or landscape.limits) or before == low + high:
             return Box(low, high, entries)
+
+
+def halves(box: Box, axis: int, last: int) -> tuple[Box, Box]:
+    """The part up to `last` on an axis, and the rest."""
+    low, high = box.low.copy(), box.high.copy()
+    low[axis], high[axis] = last + 1, last
+    return box._replace(high=high), box._replace(low=low)
+
+
+def clashing_axis(landscape: Landscape, box: Box) -> int | None:
+    """An axis that may be occupied together with one that it forbids."""
+    return next((u for u, v in landscape.forbidden if u != v and box.high[u] and box.high[v]), None)
 
 
 def log_volume(landscape: Landscape, box: Box) -> float:
@@ -64,7 +108,7 @@ def ceiling(landscape: Landscape, box: Box) -> tuple[int, list[int]]:
     """
     low, high = box.low, box.high
     widths = [top - bottom for bottom, top in zip(low, high, strict=True)]
-    groups = [*landscape.crowds, (sum(box.entries[0]), landscape.columns)]
+    groups = landscape.groups
     spares = [size - sum(low[axes.start : axes.stop]) for size, axes in groups]
     centre = low.copy()
     for spare, (_, axes) in zip(spares, groups, strict=True):
@@ -129,12 +173,15 @@ def _best_linear(
 def strides(landscape: Landscape, box: Box) -> dict[int, int]:
     """The step for each axis to loop over. Each crowd's fullest free axis takes what is left."""
     steps: dict[int, int] = {}
+    # Terms that a limit cuts off are not smooth, so they cannot be sampled across it.
+    cutting = binding_limits(landscape, box.low, box.high, steps=1)
     for _, axes in landscape.crowds:
         pivot = max(axes, key=lambda v: (box.high[v] > box.low[v], box.low[v], box.high[v]))
         for v in axes:
             if v != pivot:
                 direction = [(u == v) - (u == pivot) for u in landscape.axes]
-                steps[v] = landscape.stride(direction, box.low)
+                is_cut = any(charges[v] != charges[pivot] for charges, _ in cutting)
+                steps[v] = 1 if is_cut else landscape.stride(direction, box.low)
     return steps
 
 
@@ -145,7 +192,7 @@ def undominated(landscape: Landscape, box: Box, floors: Sequence[int], margin: i
     """
     low, high = box.low, box.high.copy()
     widths = list(map(int.__sub__, high, low))
-    groups = [*landscape.crowds, (sum(box.entries[0]), landscape.columns)]
+    groups = landscape.groups
     spares = [(size - sum(low[axes.start : axes.stop]), axes) for size, axes in groups]
     gradient = landscape.gradient(low)
     for _, axes in landscape.crowds:
@@ -154,6 +201,8 @@ def undominated(landscape: Landscape, box: Box, floors: Sequence[int], margin: i
         )
         for giver in axes:
             for taker in takers[:3] if high[giver] > floors[giver] else ():
+                if not all(_allows(limit, giver, taker) for limit in landscape.limits):
+                    continue
                 gain = (
                     gradient[taker]
                     - gradient[giver]
@@ -172,3 +221,9 @@ def undominated(landscape: Landscape, box: Box, floors: Sequence[int], margin: i
                     high[giver] = floors[giver]
                     break
     return box._replace(high=high)
+
+
+def _allows(limit: Limit, giver: int, taker: int) -> bool:
+    """Whether such a move can never break the limit."""
+    change = limit.charges[taker] - limit.charges[giver]
+    return not change or limit.bounds[change > 0] is None

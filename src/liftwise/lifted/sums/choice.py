@@ -1,18 +1,22 @@
 """Choose how to evaluate a cell sum, from forecasts of what each way would cost."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import reduce
 from math import comb, isqrt, prod
+from operator import add
 from typing import NamedTuple
 
 from liftwise.arithmetic import Number
-from liftwise.arithmetic.systems import Arithmetic, Balls
+from liftwise.arithmetic.systems import Arithmetic, Balls, Rationals
 from liftwise.lifted.sums.bounded import bounded_sum
-from liftwise.lifted.sums.frontier import Frontier, Stage, crowd_stages
+from liftwise.lifted.sums.frontier import Frontier, stages_of
 from liftwise.lifted.sums.kinds import KindSum
-from liftwise.lifted.sums.pools import PoolStage
-from liftwise.lifted.sums.terms import Crowd, Kinds, Pairs
+from liftwise.lifted.sums.terms import Crowd, Kinds, Limit, Pairs, caps, total_range
+from liftwise.lifted.sums.twins import TwinSum
 from liftwise.limits import Budget
+from liftwise.logic.formulas import Bounds
 
+_TASK = "summing over cell counts"
 # Below this many steps, summing every term is quicker than bounding any.
 SEARCH_FROM = 400
 # About how many terms a search sums along one direction in which the peak is wide.
@@ -28,67 +32,116 @@ class _Plan(NamedTuple):
 
 
 def sum_cells(
-    crowds: list[Crowd], pairs: Pairs, kinds: Kinds, numbers: Arithmetic, budget: Budget
+    crowds: list[Crowd],
+    pairs: Pairs,
+    kinds: Kinds,
+    limits: list[Limit],
+    numbers: Arithmetic,
+    budget: Budget,
 ) -> Number:
-    if not all(crowd.weights for crowd in crowds):
+    if not (narrowed := _narrowed(crowds, limits)):
         return 0
-    merged = _merge_alike(crowds, pairs)
-    plain = Frontier(_stages(merged, pairs, numbers, budget), pairs)
-    cost = plain.forecast()[0]
-    by_kind = None
+    crowds, limits = narrowed
+    merged = _merge_alike(crowds, pairs, limits)
+    plain = Frontier(stages_of(merged, pairs, limits, numbers, budget), pairs, limits=limits)
+
+    def every_term() -> Number:
+        weights = plain.table(numbers, budget).weights
+        return reduce(add, weights.values()) if weights else 0
+
+    ways: list[tuple[int, Callable[[], Number]]] = [(plain.forecast()[0], every_term)]
     # With many crowds that each span several kinds, the forecast itself would be slow.
-    if sum(len({kinds.of_cell[cell] for cell in c.weights}) > 1 for c in crowds) < 30:
-        by_kind = KindSum(crowds, kinds, numbers)
-        by_kind, cost = (by_kind, by_kind.cost) if by_kind.cost < cost else (None, cost)
+    mixed = sum(
+        len({(kinds.of_cell[i], *[c[i] for c, _ in limits]) for i in w}) > 1 for _, w in crowds
+    )
+    if mixed < 30 and not numbers.keeps_worlds:
+        by_kind = KindSum(crowds, kinds, limits, numbers)
+        ways.append((by_kind.cost, lambda: by_kind.total(budget)))
+    if isinstance(numbers, Rationals) and not limits:
+        twins = TwinSum(merged, pairs, numbers, budget)
+        ways += [] if twins.cost is None else [(twins.cost, twins.total)]
+    cost, total = min(ways, key=lambda way: way[0])
     if isinstance(numbers, Balls) and cost > SEARCH_FROM:
-        found = _search(merged, pairs, cost, numbers, budget)
+        found = _search(merged, pairs, cost, limits, numbers, budget)
         if found is not None:
             return found
-    budget.forecast(cost, "summing over cell counts")
-    if by_kind:
-        return by_kind.total(budget)
-    return sum(plain.table(numbers, budget).weights.values())
+    budget.forecast(cost, _TASK)
+    return total()
 
 
-def _merge_alike(crowds: list[Crowd], pairs: Pairs) -> list[Crowd]:
-    """Cells with the same pair weights, among the cells that can occur, are one cell."""
+def sum_by_total(
+    crowds: list[Crowd],
+    pairs: Pairs,
+    kinds: Kinds,
+    limits: list[Limit],
+    charges: Sequence[int],
+    values: Sequence[int],
+    numbers: Arithmetic,
+    budget: Budget,
+) -> list[Number]:
+    """The part of the sum in which the charges come to each of some consecutive values."""
+    together = [*limits, Limit(charges, Bounds(values[0], values[-1]))]
+    merged = _merge_alike(crowds, pairs, together)
+    frontier = Frontier(stages_of(merged, pairs, together, numbers, budget), pairs, limits=together)
+    if frontier.forecast()[0] > SEARCH_FROM * len(values):
+        return [
+            sum_cells(
+                crowds, pairs, kinds, [*limits, Limit(charges, Bounds(v, v))], numbers, budget
+            )
+            for v in budget.track(values, "summing for each value of the count")
+        ]
+    table, parts = frontier.table(numbers, budget), dict.fromkeys(values, 0)
+    for total, counts in table.totals(charges):
+        parts[total] += table.weights[counts]
+    return list(parts.values())
+
+
+def _narrowed(crowds: list[Crowd], limits: list[Limit]) -> tuple[list[Crowd], list[Limit]] | None:
+    """Drop the cells that a limit leaves empty, and the limits that then always hold."""
+    binding = []
+    for limit in limits:
+        low, high = total_range(crowds, limit.charges)
+        if not limit.bounds.clipped(low, high):
+            return None
+        kept = []
+        for size, weights in crowds:
+            empty = {cell for cell, cap in caps(limit, weights, low, high) if not cap}
+            kept.append(Crowd(size, {c: w for c, w in weights.items() if c not in empty}))
+        crowds = kept
+        if not all(crowd.weights for crowd in crowds):
+            return None
+        whole = total_range(crowds, limit.charges)
+        binding += [limit] if limit.bounds.clipped(*whole) != whole else []
+    return crowds, binding
+
+
+def _merge_alike(crowds: list[Crowd], pairs: Pairs, limits: list[Limit]) -> list[Crowd]:
+    """Cells with the same charges and pair weights, among those that can occur, are one cell."""
     live = sorted({cell for crowd in crowds for cell in crowd.weights})
     first: dict[Hashable, int] = {}
-    merged_into = {c: first.setdefault(tuple([pairs.names[c][o] for o in live]), c) for c in live}
+    merged_into = {
+        c: first.setdefault((*[pairs.names[c][o] for o in live], *[q[c] for q, _ in limits]), c)
+        for c in live
+    }
     if len(first) == len(live):
         return crowds
     merged = []
     for size, weights in crowds:
         totals: dict[int, Number] = {}
         for cell, weight in weights.items():
-            totals[merged_into[cell]] = totals.get(merged_into[cell], 0) + weight
+            into = merged_into[cell]
+            totals[into] = totals[into] + weight if into in totals else weight
         merged.append(Crowd(size, totals))
     return merged
 
 
-def _stages(
-    crowds: Sequence[Crowd], pairs: Pairs, numbers: Arithmetic, budget: Budget
-) -> list[Stage]:
-    families: dict[frozenset[int], list[Crowd]] = {}
-    for crowd in crowds:
-        families.setdefault(frozenset(crowd.weights), []).append(crowd)
-    stages: list[Stage] = []
-    placed = 0
-    for family in sorted(families.values(), key=lambda family: len(family[0].weights) > 1):
-        # One crowd far larger than the rest may have cells that hold at most one object.
-        *others, largest = sorted(family, key=lambda crowd: crowd.size)
-        apart = not others or largest.size > 100 * sum(crowd.size for crowd in others)
-        pooled = others if apart else family
-        placed += sum(crowd.size for crowd in family)
-        if pooled:
-            stages.append(PoolStage(pooled, pairs, numbers, budget))
-        if apart:
-            stages += crowd_stages(largest, placed, pairs, numbers)
-    return stages
-
-
 def _search(
-    crowds: list[Crowd], pairs: Pairs, allowance: int, numbers: Balls, budget: Budget
+    crowds: list[Crowd],
+    pairs: Pairs,
+    allowance: int,
+    limits: list[Limit],
+    numbers: Balls,
+    budget: Budget,
 ) -> Number | None:
     """Search over the largest crowds, and sum the others into a table first."""
     order = sorted(range(len(crowds)), key=lambda i: -crowds[i].size)
@@ -97,7 +150,7 @@ def _search(
     for count in range(1, min(len(candidates), _MOST_SEARCHED) + 1):
         searched = [crowds[i] for i in candidates[:count]]
         rest = [crowd for i, crowd in enumerate(crowds) if i not in candidates[:count]]
-        frontier = _tabulation(rest, searched, pairs, numbers, budget)
+        frontier = _tabulation(rest, searched, pairs, limits, numbers, budget)
         steps, entries = frontier.forecast()
         if steps < allowance:
             cost = steps + prod(map(_window, searched)) * isqrt(entries)
@@ -110,21 +163,30 @@ def _search(
     # The forecast assumes wide peaks. Strong weights make them narrow, and then no table pays.
     widest = plans[-1]
     attempts = [(widest, min(allowance, best.cost // 2))] if 10 * widest.steps < best.steps else []
-    for plan, limit in [*attempts, (best, allowance)]:
+    for plan, most in [*attempts, (best, allowance)]:
         budget.forecast(plan.steps, "summing over the evidence")
         table = plan.frontier.table(numbers, budget)
-        if (found := bounded_sum(plan.searched, table, pairs, limit, numbers, budget)) is not None:
+        found = bounded_sum(plan.searched, table, pairs, limits, most, numbers, budget)
+        if found is not None:
             return found
     return None
 
 
 def _tabulation(
-    crowds: list[Crowd], searched: list[Crowd], pairs: Pairs, numbers: Balls, budget: Budget
+    crowds: list[Crowd],
+    searched: list[Crowd],
+    pairs: Pairs,
+    limits: list[Limit],
+    numbers: Balls,
+    budget: Budget,
 ) -> Frontier:
     """Sums some crowds into a table, by how their objects look to the searched ones."""
     cells = sorted({cell for crowd in searched for cell in crowd.weights})
     views = [tuple([row[cell] for cell in cells]) for row in pairs.names]
-    return Frontier(_stages(crowds, pairs, numbers, budget), pairs, lambda _, cell: views[cell])
+    # The limits apply to the whole, so here they only keep different charges apart.
+    unbounded = [Limit(charges, Bounds()) for charges, _ in limits]
+    stages = stages_of(crowds, pairs, [], numbers, budget)
+    return Frontier(stages, pairs, lambda _, cell: views[cell], unbounded)
 
 
 def _window(crowd: Crowd) -> int:

@@ -3,39 +3,49 @@
 Given those numbers, every object picks its cell within its kind independently, which is a power.
 """
 
-from collections.abc import Hashable, Sequence
-from functools import reduce
+from collections.abc import Sequence
+from functools import cache, reduce
 from operator import add
 
 from liftwise.arithmetic import Number
 from liftwise.arithmetic.systems import Arithmetic, product
 from liftwise.lifted.sums.frontier import Frontier, Stage, crowd_stages
-from liftwise.lifted.sums.terms import Counts, Crowd, Kinds
+from liftwise.lifted.sums.terms import Counts, Crowd, Kinds, Limit, Pairs
 from liftwise.limits import Budget
 
 
 class KindSum:
-    def __init__(self, crowds: Sequence[Crowd], kinds: Kinds, numbers: Arithmetic) -> None:
+    def __init__(
+        self, crowds: Sequence[Crowd], kinds: Kinds, limits: Sequence[Limit], numbers: Arithmetic
+    ) -> None:
         self._kinds = kinds
         self._numbers = numbers
-        self._settled: dict[int, list[Crowd]] = {}  # Crowds that lie in one kind, by that kind.
-        self._mixed: dict[int, Crowd] = {}  # The crowd of each other stage.
+        # Cells of one kind must also be told apart where a limit charges them differently.
+        keys = [(kind, *[c[cell] for c, _ in limits]) for cell, kind in enumerate(kinds.of_cell)]
+        sorts = sorted(set(keys))
+        self._sort_of = [sorts.index(key) for key in keys]
+        self._kind_of = [sort[0] for sort in sorts]
+        between = Pairs(
+            *([[t[a][b] for b in self._kind_of] for a in self._kind_of] for t in kinds.between)
+        )
+        limits = [
+            Limit([sort[i] for sort in sorts], bounds) for i, (_, bounds) in enumerate(limits, 1)
+        ]
+
+        units: dict[tuple[int, int], list[Crowd]] = {}  # Crowds that lie in one sort go together.
+        for index, crowd in enumerate(crowds):
+            first, *others = {self._sort_of[cell] for cell in crowd.weights}
+            units.setdefault((1, index) if others else (0, first), []).append(crowd)
+        wholes = [
+            Crowd(sum(c.size for c in unit), {self._sort_of[cell]: 1 for cell in unit[0].weights})
+            for unit in units.values()
+        ]
         stages: list[Stage] = []
-        placed = 0
-        for crowd in crowds:
-            possible = dict.fromkeys((kinds.of_cell[cell] for cell in crowd.weights), 1)
-            if len(possible) == 1:
-                self._settled.setdefault(next(iter(possible)), []).append(crowd)
-                continue
-            placed += crowd.size
-            for stage in crowd_stages(Crowd(crowd.size, possible), placed, kinds.between, numbers):
-                self._mixed[len(stages)] = crowd
-                stages.append(stage)
-        for kind, members in self._settled.items():
-            size = sum(crowd.size for crowd in members)
-            placed += size
-            stages += crowd_stages(Crowd(size, {kind: 1}), placed, kinds.between, numbers)
-        self._frontier = Frontier(stages, kinds.between, lambda stage, kind: stage)
+        self._members: list[list[Crowd]] = []  # For each stage.
+        for index, unit in enumerate(units.values()):
+            stages += crowd_stages(wholes, index, between, limits, numbers)
+            self._members += [unit] * len(wholes[index].weights)
+        self._frontier = Frontier(stages, between, lambda stage, sort: stage, limits)
         steps, entries = self._frontier.forecast()
         self.cost = steps + entries * sum(len(crowd.weights) for crowd in crowds)
 
@@ -44,26 +54,22 @@ class KindSum:
         entries = budget.track(list(table.weights.items()), "summing over cell counts")
         return sum(weight * self._choices(table.cells, counts) for counts, weight in entries)
 
-    def _choices(self, kinds: Sequence[int], counts: Counts) -> Number:
-        power, toward = self._numbers.power, self._kinds.toward.values
-        present = [(kind, count) for kind, count in zip(kinds, counts, strict=True) if count]
-        rows: dict[int, Number] = {}
+    def _choices(self, sorts: Sequence[int], counts: Counts) -> Number:
+        totals: dict[int, int] = {}
+        for sort, count in zip(sorts, counts, strict=True):
+            totals[self._kind_of[sort]] = totals.get(self._kind_of[sort], 0) + count
 
-        def choice(crowd: Crowd, kind: int) -> Number:
-            cells = [cell for cell in crowd.weights if self._kinds.of_cell[cell] == kind]
-            for cell in cells:
-                if cell not in rows:
-                    others = dict.fromkeys(kinds, 0) | {kind: -1}
-                    for other, count in present:
-                        others[other] += count
-                    rows[cell] = product(power(toward[cell][o], n) for o, n in others.items())
-            return reduce(add, [crowd.weights[cell] * rows[cell] for cell in cells])
+        @cache
+        def row(cell: int) -> Number:
+            own = self._kinds.of_cell[cell]
+            others = [(kind, count - (kind == own)) for kind, count in totals.items()]
+            return self._kinds.row(cell, [other for other in others if other[1]])
 
         factors = []
-        stages: Sequence[Hashable] = self._frontier.final_labels
-        for stage, kind, count in zip(stages, kinds, counts, strict=True):
-            if count and isinstance(stage, int) and stage in self._mixed:
-                factors.append(power(choice(self._mixed[stage], kind), count))
-            elif count:
-                factors += [power(choice(c, kind), c.size) for c in self._settled[kind]]
+        # Each stage has its own label, so the table has a column for each, in order.
+        for members, sort, count in zip(self._members, sorts, counts, strict=True):
+            for size, weights in members if count else ():
+                cells = [cell for cell in weights if self._sort_of[cell] == sort]
+                choice = reduce(add, [weights[cell] * row(cell) for cell in cells])
+                factors.append(self._numbers.power(choice, size if len(members) > 1 else count))
         return product(factors)

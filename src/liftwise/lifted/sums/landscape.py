@@ -12,8 +12,9 @@ from operator import mul
 from flint import arb, ctx
 
 from liftwise.arithmetic import Number, may_be_nonzero
+from liftwise.arithmetic.systems import Balls
 from liftwise.arithmetic.tape import plain
-from liftwise.lifted.sums.terms import Counts, Crowd, Pairs, Table
+from liftwise.lifted.sums.terms import Counts, Crowd, Limit, Pairs, Table
 
 DEEP = 16
 """Counts from which terms are smooth enough to be sampled."""
@@ -26,8 +27,17 @@ class UnsuitableError(Exception):
 class Landscape:
     """Has an *axis* for each cell of each crowd, and then for each column of the table."""
 
-    def __init__(self, crowds: Sequence[Crowd], table: Table, pairs: Pairs, accuracy: int) -> None:
+    def __init__(
+        self,
+        crowds: Sequence[Crowd],
+        table: Table,
+        pairs: Pairs,
+        limits: Sequence[Limit],
+        accuracy: int,
+        numbers: Balls,
+    ) -> None:
         self.accuracy = accuracy
+        self._may_stride = not numbers.keeps_worlds  # A sample could never land between strides.
         self.precision = ctx.prec
         self.unit = 1 << self.precision
         self._scale = arb(self.unit)
@@ -36,6 +46,8 @@ class Landscape:
         self.tangent = cache(lambda count: self._fixed((arb(count) + 0.5).log()))
         """A slope with log k! >= log c! + (k - c) slope(c) for every k."""
         self.digamma = cache(lambda count: self._fixed(arb(count + 1).digamma()))
+        if numbers.maximises:  # One world has no multinomial.
+            self.log_factorial = self.tangent = cache(lambda count: 0)
 
         self.cells = [cell for crowd in crowds for cell in crowd.weights]
         weights = [weight for crowd in crowds for weight in crowd.weights.values()]
@@ -48,6 +60,8 @@ class Landscape:
         self.axes = range(len(self.cells))
         self.entries: dict[Counts, int] = {c: self._log(w) for c, w in table.weights.items()}
         self.table = table
+        self.limits = [Limit([charges[cell] for cell in self.cells], b) for charges, b in limits]
+        """With a charge for each axis."""
 
         # The table's weights already hold the pairs among its own objects.
         between = {
@@ -70,6 +84,8 @@ class Landscape:
         """For each axis, the part of the log that depends on its count alone."""
         self.constant = sum(self.log_factorial(size) for size, _ in self.crowds)
         tabled = sum(next(iter(self.entries)))
+        self.groups = [*self.crowds, (tabled, self.columns)]
+        """Sets of axes with the number of objects that they share."""
         self.objects = sum(size for size, _ in self.crowds) + tabled
         self.sizes = [size for size, axes in self.crowds for _ in axes] + [tabled] * len(
             self.columns
@@ -133,7 +149,7 @@ class Landscape:
         2^-(accuracy + 8).
         """
         moved = [(v, amount) for v, amount in enumerate(direction) if amount]
-        if any(low[v] < DEEP * abs(amount) for v, amount in moved):
+        if not self._may_stride or any(low[v] < DEEP * abs(amount) for v, amount in moved):
             return 1
         # The offset covers one step beyond the window, and the factors of k that moments add.
         sharpness = sum(amount**2 / (low[v] - 4 - abs(amount)) for v, amount in moved)

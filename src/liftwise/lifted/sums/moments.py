@@ -34,14 +34,14 @@ class Moments:
         columns = list(zip(*points, strict=True))
         self.magnitude += (subtotal := sum(values))
         if self._negative or self._negative_entries:
-            flips = [_exponents(axes, columns) for axes in self._negative]
+            flips = [exponents_of(axes, columns) for axes in self._negative]
             flips.append([point[split:] in self._negative_entries for point in points])
             odd = (sum(exponents) % 2 for exponents in zip(*flips, strict=True))
             values = [-v if is_odd else v for v, is_odd in zip(values, odd, strict=True)]
             subtotal = sum(values)
         self.total += subtotal
         for axes in self.by_axes:
-            self.by_axes[axes] += sum(map(mul, values, _exponents(axes, columns)))
+            self.by_axes[axes] += sum(map(mul, values, exponents_of(axes, columns)))
         if self.by_entry:
             for value, point in zip(values, points, strict=True):
                 if point[split:] in self.by_entry:
@@ -57,7 +57,7 @@ class Moments:
             self.by_entry[entry] += error
 
 
-def _exponents(axes: tuple[int, ...], columns: Sequence[Sequence[int]]) -> Sequence[int]:
+def exponents_of(axes: tuple[int, ...], columns: Sequence[Sequence[int]]) -> Sequence[int]:
     """The power to which each term raises the weight of one axis, or of a pair of axes."""
     if len(axes) == 1:
         return columns[axes[0]]

@@ -3,16 +3,16 @@
 The ways to fill the cells are the coefficients of a product of one polynomial for each crowd.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cached_property, reduce
 from itertools import combinations
 from math import comb
 from operator import add, mul
 
-from liftwise.arithmetic import Number
+from liftwise.arithmetic import Layer, Number
 from liftwise.arithmetic.convolution import convolve
 from liftwise.arithmetic.systems import Arithmetic, product
-from liftwise.lifted.sums.terms import Counts, Crowd, Pairs
+from liftwise.lifted.sums.terms import Counts, Crowd, Options, Pairs
 from liftwise.limits import Budget
 
 _TASK = "pooling the evidence"
@@ -26,7 +26,7 @@ class PoolStage:
         self, crowds: Sequence[Crowd], pairs: Pairs, numbers: Arithmetic, budget: Budget
     ) -> None:
         self.cells = sorted(crowds[0].weights)
-        self._size = size = sum(crowd.size for crowd in crowds)
+        self.size = size = sum(crowd.size for crowd in crowds)
         self.option_count = comb(size + len(self.cells) - 1, size)
         self.span = size if len(self.cells) > 1 else 0
         self._crowds = crowds
@@ -34,7 +34,7 @@ class PoolStage:
         self._numbers = numbers
         self._budget = budget
 
-    def options(self, placed: int, most: int | None) -> Iterable[tuple[Counts, Number]]:
+    def options(self, state: Counts, charged: Sequence[int], is_barred: bool) -> Options:
         return self._options
 
     @cached_property
@@ -42,6 +42,11 @@ class PoolStage:
         self._budget.reserve(3000 * self.option_count, _TASK)
         parts = [self._expand(crowd) for crowd in self._budget.track(self._crowds, _TASK)]
         is_dense = len(parts) > 1 and 1 < len(self.cells) <= 4 and self.option_count > 50
+        is_dense = (
+            is_dense
+            and not self._numbers.keeps_worlds
+            and not any(isinstance(weight, Layer) for part in parts for weight in part.values())
+        )
         filling = self._multiply_packed(parts) if is_dense else reduce(self._multiply, parts)
         fillings = self._budget.track(list(filling.items()), _TASK)
         return [(counts, weight * self._pairs_within(counts)) for counts, weight in fillings]
@@ -61,7 +66,7 @@ class PoolStage:
                 (*counts, count): weight * ways * power(crowd.weights[cell], count)
                 for counts, weight in filling.items()
                 for left in [crowd.size - sum(counts)]
-                for count, ways in enumerate(self._numbers.binomials(left, left))
+                for count, ways in enumerate(self._numbers.binomials(left, range(left + 1)))
             }
         last = crowd.weights[self.cells[-1]]
         return {
@@ -81,7 +86,7 @@ class PoolStage:
 
     def _multiply_packed(self, parts: Sequence[Filling]) -> Filling:
         """Counts become the digits of one exponent, in a base that no sum of them reaches."""
-        size = self._size
+        size = self.size
         places = [(size + 1) ** position for position in range(len(self.cells) - 1)]
         self._budget.reserve(100 * size.bit_length() * size * places[-1], _TASK)
         factors = []

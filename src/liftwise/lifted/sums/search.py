@@ -13,8 +13,20 @@ from flint import arb
 
 from liftwise.arithmetic.tape import tape_of
 from liftwise.lifted.sums.basins import Basin, Face
-from liftwise.lifted.sums.boxes import Box, ceiling, log_volume, strides, tightened, undominated
+from liftwise.lifted.sums.boxes import (
+    Box,
+    binding_limits,
+    ceiling,
+    charge_range,
+    clashing_axis,
+    halves,
+    log_volume,
+    strides,
+    tightened,
+    undominated,
+)
 from liftwise.lifted.sums.landscape import DEEP, Landscape
+from liftwise.lifted.sums.terms import Limit
 from liftwise.limits import Budget
 
 _TASK = "searching for the terms that matter"
@@ -91,10 +103,9 @@ class Search:
         landscape = self.landscape
         negated_mass, _, bound, point, box = heapq.heappop(self._heap)
         low, high = box.low, box.high
-        for u, v in landscape.forbidden:
-            if u != v and high[u] and high[v]:
-                self._split(box, u, 0)
-                return
+        if (axis := clashing_axis(landscape, box)) is not None:
+            self._split(box, axis, 0)
+            return
         if self._lies_in_basins(box):
             return
         if landscape.is_steep:
@@ -102,11 +113,16 @@ class Search:
             if (smaller := undominated(landscape, box, self._floors, margin)).high != high:
                 self._push(smaller)
                 return
+        binding = binding_limits(landscape, low, high)
+        if binding and (axis := self._decisive_axis(box, binding[0])) is not None:
+            self._split(box, axis, low[axis])
+            return
         steps = strides(landscape, box)
         lengths = {v: (high[v] - low[v]) / step for v, step in steps.items()}
         terms = len(box.entries) * prod(int(length) + 1 for length in lengths.values())
         height = landscape.height(point)
-        if low == high or (terms <= _LEAF_TERMS and bound - height < landscape.nats(_LEAF_GAP)):
+        is_small = terms <= _LEAF_TERMS and bound - height < landscape.nats(_LEAF_GAP)
+        if low == high or (is_small and not binding):
             self._leaves.append((-negated_mass, box))
             self._work += terms
             height += landscape.nats(log(prod(steps.values())))
@@ -114,13 +130,23 @@ class Search:
             lengths |= {v: high[v] - low[v] for v in landscape.columns}
             axis = max(lengths, key=lengths.__getitem__)
             self._split(box, axis, (low[axis] + high[axis]) // 2)
-        self._expect(height)
+        if not binding:
+            self._expect(height)
+
+    def _decisive_axis(self, box: Box, limit: Limit) -> int | None:
+        """An axis on which one more object would settle a limit, as it does for "at least one"."""
+        least, most = charge_range(self.landscape, box.low, box.high, limit)
+        for _, axes in self.landscape.groups:
+            free = {v: limit.charges[v] for v in axes if box.high[v] > box.low[v]}
+            for v, charge in free.items():
+                ends = least + charge - min(free.values()), most + charge - max(free.values())
+                if all(map(limit.bounds.holds, ends)):
+                    return v
+        return None
 
     def _split(self, box: Box, axis: int, last: int) -> None:
-        low, high = box.low.copy(), box.high.copy()
-        low[axis], high[axis] = last + 1, last
-        self._push(box._replace(high=high))
-        self._push(box._replace(low=low))
+        for half in halves(box, axis, last):
+            self._push(half)
 
     def _lies_in_basins(self, box: Box) -> bool:
         landscape = self.landscape
@@ -131,7 +157,12 @@ class Search:
         if any(u in axes for u, v in landscape.forbidden if u == v):
             return False
         rest = [0 if v in axes else box.low[v] for v in range(split)]
-        return all(self._has_basin(Face(axes, (*rest, *entry))) for entry in box.entries)
+        for entry in box.entries:
+            low = [*rest, *entry]
+            high = [landscape.sizes[v] if v in axes else count for v, count in enumerate(low)]
+            if binding_limits(landscape, low, high) or not self._has_basin(Face(axes, tuple(low))):
+                return False
+        return True
 
     def _has_basin(self, face: Face) -> bool:
         if face not in self.basins and face not in self._failed:

@@ -1,11 +1,14 @@
 """The numbers of one cell sum."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from operator import mul
 from typing import NamedTuple, TypeAlias
 
 from liftwise.arithmetic import Number
+from liftwise.logic.formulas import Bounds
 
 Counts: TypeAlias = tuple[int, ...]
+Options: TypeAlias = Iterable[tuple[Counts, Number]]
 
 
 class Crowd(NamedTuple):
@@ -22,11 +25,37 @@ class Pairs(NamedTuple):
 
 
 class Kinds(NamedTuple):
-    """The pair weights again, factored as `CellSum` describes."""
+    """The pair weights again, factored as `KindTable` describes."""
 
     of_cell: Sequence[int]
     between: Pairs
-    toward: Pairs
+    row: Callable[[int, Sequence[tuple[int, int]]], Number]
+    """The weight of a cell's links toward some kinds, each with its number of objects."""
+
+
+class Limit(NamedTuple):
+    """The charges of all the objects' cells sum to a value within bounds."""
+
+    charges: Sequence[int]
+    bounds: Bounds
+
+
+def total_range(crowds: Iterable[Crowd], charges: Sequence[int]) -> tuple[int, int]:
+    low = high = 0
+    for size, weights in crowds:
+        low += size * min(charges[cell] for cell in weights)
+        high += size * max(charges[cell] for cell in weights)
+    return low, high
+
+
+def caps(limit: Limit, cells: Iterable[int], low: int, high: int) -> Iterator[tuple[int, int]]:
+    """The most objects that some of a crowd's cells can take, given the range of the total."""
+    charges, (least, most) = {cell: limit.charges[cell] for cell in cells}, limit.bounds
+    for cell, charge in charges.items():
+        if most is not None and (rise := charge - min(charges.values())):
+            yield cell, (most - low) // rise
+        if least is not None and (fall := max(charges.values()) - charge):
+            yield cell, (high - least) // fall
 
 
 class Table(NamedTuple):
@@ -34,3 +63,15 @@ class Table(NamedTuple):
 
     cells: Sequence[int]
     weights: dict[Counts, Number]
+
+    def totals(self, charges: Sequence[int]) -> Iterator[tuple[int, Counts]]:
+        """The entries with their totals, if the table keeps different charges apart."""
+        columns = [charges[cell] for cell in self.cells]
+        return ((sum(map(mul, columns, counts)), counts) for counts in self.weights)
+
+    def within(self, limits: Iterable[Limit]) -> "Table":
+        table = self
+        for charges, bounds in limits:
+            kept = (counts for total, counts in table.totals(charges) if bounds.holds(total))
+            table = Table(self.cells, {counts: self.weights[counts] for counts in kept})
+        return table

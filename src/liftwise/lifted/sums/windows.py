@@ -24,7 +24,7 @@ def sum_windows(search: Search, budget: Budget) -> Moments:
     landscape, moments = search.landscape, Moments(search.landscape)
     aliasing = arb(len(landscape.axes)) / 2 ** (landscape.accuracy + 4)
     floor, skipped, is_sampled = search.cutoff() - landscape.nats(16), 0, False
-    for volume, terms in _windows(search, budget):
+    for volume, terms in windows(search, budget):
         lowest = floor - landscape.nats(log(volume))
         kept = [(height, point) for height, point in terms if height > lowest]
         skipped += len(terms) - len(kept)
@@ -37,7 +37,7 @@ def sum_windows(search: Search, budget: Budget) -> Moments:
     return moments
 
 
-def _windows(search: Search, budget: Budget) -> Iterator[tuple[int, list[tuple[int, Counts]]]]:
+def windows(search: Search, budget: Budget) -> Iterator[tuple[int, list[tuple[int, Counts]]]]:
     """Batches of terms as logs and points, each with the weight of its samples."""
     landscape = search.landscape
     peaks = [(peak, strides(landscape, _hull(peak))) for peak in _peaks(search.leaves)]
