@@ -6,7 +6,7 @@ with the worlds behind it), and a plain FLINT number. All of them add and multip
 and with Python's integers.
 """
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any, TypeAlias
 
@@ -18,7 +18,7 @@ def may_be_nonzero(number: Number) -> bool:
     return not (number == 0)  # noqa: SIM201
 
 
-class Layer(ABC):
+class Layer:  # No ABC: that would slow every isinstance in the inner loops.
     """A value that holds other values, and that plain and traced ones leave to do the sums."""
 
     __slots__ = ()

@@ -2,15 +2,18 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from functools import reduce
+from itertools import chain
 from math import prod
 from operator import add
 
 from liftwise.arithmetic import Number, may_be_nonzero
+from liftwise.arithmetic.derivations import has_tags
 from liftwise.arithmetic.lanes import Lanes, spread
 from liftwise.arithmetic.series import Marker
 from liftwise.arithmetic.systems import Arithmetic, product
 from liftwise.arithmetic.tape import Tape, Traced
 from liftwise.lifted.circuit import (
+    CellSum,
     Charge,
     ForEach,
     Mark,
@@ -154,6 +157,9 @@ class Evaluation:
     def _crowds(self, node: OverCells, values: Mapping[Node, Number]) -> list[Crowd]:
         """The groups of each domain, merged where these cells cannot tell them apart."""
         crowds = []
+        # Objects are dealt to cells only if some atom between two of them depends on it.
+        pairs = chain(*node.pairs) if isinstance(node, CellSum) else None
+        is_dealt = pairs is None or any(has_tags(values[pair]) for pair in pairs)
         for domain in dict.fromkeys(cell.domain for cell in node.cells):
             weights = {i: cell.weight for i, cell in enumerate(node.cells) if cell.domain == domain}
             sizes = self._group_sizes(domain)
@@ -169,7 +175,7 @@ class Evaluation:
                     if may_be_nonzero(mean := self._mean([lane[g] for g in groups], shares)):
                         kind = node.kinds.of_cell[cell] if isinstance(node, RowSum) else None
                         label = Member(domain, tuple(groups), cell, node.cells[cell].quotas, kind)
-                        possible[cell] = self._numbers.tagged(label, mean, always=True)
+                        possible[cell] = self._numbers.tagged(label, mean, is_dealt)
                 crowds.append(Crowd(sum(shares), possible))
         return crowds
 
