@@ -100,7 +100,8 @@ def time_peer(key: str, text: str, command: str, ours: Run, folder: Path, limit:
     expected = re.search(r'"log_count": "(.*?)"', ours.output or "")
     agrees = theirs and expected and abs(Decimal(theirs[-1]) / Decimal(expected[1]) - 1) < 1e-7
     verdict = "" if agrees else ", other answer"
-    return f"{program} {run.seconds:.1f} s, {run.megabytes:.0f} MB ({run.seconds / ours.seconds:.1f}x{verdict})"
+    figures = f"{run.seconds:.1f} s, {run.megabytes:.0f} MB"
+    return f"{program} {figures} ({run.seconds / ours.seconds:.1f}x{verdict})"
 
 
 def main() -> None:

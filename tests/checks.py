@@ -17,7 +17,11 @@ class Comparison:
         self.worlds = Worlds(case)
         print(model_text(case), facts_text(case), sep="\n---\n")  # Shown if the test fails.
         self.model = liftwise.parse(model_text(case))
-        self.options = {"evidence": liftwise.Facts(facts_text(case)), "exact": exact}
+        self.options = {
+            "evidence": liftwise.Facts(facts_text(case)),
+            "exact": exact,
+            "method": "lifted",
+        }
 
     def check_count(self):
         result, expected = self.model.count(**self.options), self.worlds.weight()

@@ -29,6 +29,7 @@ class Case:
     weights: dict = field(default_factory=dict)  # Name to two decimal strings.
     rules: list = field(default_factory=list)  # A decimal string or None, and a formula.
     facts: dict = field(default_factory=dict)  # (name, objects) to "", "!", "?" or "0.8 ".
+    constrained: set = field(default_factory=set)  # Rules that are written with `where`.
     closed: set = field(default_factory=set)
     orders: dict = field(default_factory=dict)  # Name to "linear", "circular" or a distance.
 

@@ -1,5 +1,6 @@
 """Seeded random models, as oracle cases and as the text that a user would write."""
 
+from functools import reduce
 from random import Random
 
 from oracle import SIGNS, Case, free
@@ -40,7 +41,11 @@ def model_text(case):
     for name, kind in case.orders.items():
         lines.append(f"order {name} {kind if isinstance(kind, str) else f'predecessor {kind}'}")
     lines += [f"weight {name} {t} {f}" for name, (t, f) in case.weights.items()]
-    lines += [f"{w} {spell(f)}" if w else f"{spell(f)}." for w, f in case.rules]
+    for index, (weight, formula) in enumerate(case.rules):
+        text = spell(formula)
+        if index in case.constrained:  # Its first part is the constraint.
+            text = f"{spell(formula[2])} where {spell(formula[1])}"
+        lines.append(f"{weight} {text}" if weight else f"{text}.")
     lines += [f"{'closed' if p in case.closed else 'open'} {p}" for p in case.predicates]
     return "\n".join(lines)
 
@@ -220,3 +225,82 @@ class OrderGenerator(CountingGenerator):
         for kind in self.random.sample(["linear", "circular", 1, 2, 3], self.random.randint(1, 2)):
             self._case.predicates[f"Order{kind}"] = ("p", "p")
             self._case.orders[f"Order{kind}"] = kind
+
+
+class ClauseGenerator(Generator):
+    """Clauses of three or four variables, some under constraints."""
+
+    def case(self):
+        case, random = super().case(), self.random
+        case.exactly_one.clear()
+        case.rules.clear()
+        for index in range(random.randint(1, 2)):
+            scope = [f"{random.choice(list(case.objects))}{i}" for i in range(self.width)]
+            literals = [self._literal(scope) for _ in range(random.randint(2, 4))]
+            formula = _joined("v", literals)
+            is_soft = not self.rational and random.random() < 0.5
+            if free(formula) and random.random() < 0.5:
+                case.constrained.add(index)
+                constraint = self._constraint(sorted(free(formula)), 2)
+                formula = ("^" if is_soft else "=>"), constraint, formula
+            case.rules.append((random.choice(["0.7", "-1.2"]) if is_soft else None, formula))
+        return case
+
+    def _literal(self, scope):
+        name = self.random.choice(list(self._case.predicates))
+        terms = (self._term(scope, kind) or f"{kind}9" for kind in self._case.predicates[name])
+        leaf = "atom", name, tuple(terms)
+        return ("!", leaf) if self.random.random() < 0.5 else leaf
+
+    def _constraint(self, variables, depth):
+        random = self.random
+        if depth and random.random() < 0.5:
+            return random.choice("^v"), *(self._constraint(variables, depth - 1) for _ in range(2))
+        variable = random.choice(variables)
+        members = [one for one in named(self._case, variable[0]) if random.random() < 0.5]
+        others = [other for other in variables if other[0] == variable[0] and other != variable]
+        is_equality = others and random.random() < 0.7
+        atom = ("=", variable, random.choice(others)) if is_equality else ("in", variable, members)
+        return ("!", atom) if random.random() < 0.7 else atom
+
+
+class S2FO2Generator(Generator):
+    """Two-variable rules, in which S meets only unary atoms, and clauses of two S atoms."""
+
+    def declare(self):
+        random = self.random
+        sizes = random.choice([(2, 3), (3, 2), (3, 3), (2, 2), (1, 3), (2, 4)])
+        objects = {
+            t: [f"{'NU'[i > 0]}{t}{i}" for i in range(n)] for t, n in zip("pq", sizes, strict=True)
+        }
+        self._case = Case(objects, {"A": ("p",), "B": ("q",), "S": ("p", "q")})
+        if sizes[0] < 3:
+            self._case.predicates["F"] = ("p", "p")
+
+    def case(self):
+        case, random = super().case(), self.random
+        case.exactly_one.clear()
+        case.facts = {atom: mark for atom, mark in case.facts.items() if len(atom[1]) == 1}
+        case.closed.discard("S")
+        unary = [("atom", "A", ("p0",)), ("atom", "B", ("q0",))]
+        pools = [[("atom", "S", ("p0", "q0")), *unary]] * 2
+        if "F" in case.predicates:
+            pools.append([("atom", "F", ("p0", "p1")), unary[0], ("atom", "A", ("p1",))])
+        weight = None if self.rational else "0.6"
+        case.rules = [
+            (random.choice([None, weight]), self._clause(random.sample(pool, random.randint(2, 3))))
+            for pool in random.sample(pools, random.randint(0, 2))
+        ]
+        for _ in range(random.randint(1, 2)):
+            second = random.choice([("p0", "q1"), ("p1", "q0"), ("p1", "q1")])
+            clause = self._clause([("atom", "S", ("p0", "q0")), ("atom", "S", second)])
+            pairs = [(v, f"{v[0]}0") for v in second if v[1] == "1" and random.random() < 0.7]
+            case.rules.append((None, _joined("v", [clause, *(("=", *pair) for pair in pairs)])))
+        return case
+
+    def _clause(self, atoms):
+        return _joined("v", [("!", a) if self.random.random() < 0.5 else a for a in atoms])
+
+
+def _joined(connective, parts):
+    return reduce(lambda left, right: (connective, left, right), parts)

@@ -157,3 +157,22 @@ def test_documented_python_runs(page):
 
 def test_the_package_docstring_runs():
     assert doctest.testmod(liftwise).failed == 0
+
+
+def test_worlds_are_written_as_evidence(run):
+    assert run("sample example:cubic -n 3 --seed 1 -o worlds")[0] == 0
+    assert sorted(os.listdir("worlds")) == ["world-1.db", "world-2.db", "world-3.db"]
+    assert run("sample example:cubic -n 3 -o worlds")[0] == 2
+    _, out, _ = run("count example:cubic -e worlds/world-2.db --exact --json")
+    assert json.loads(out)["count"] == "1"
+
+
+def test_the_best_world_as_json(run):
+    reply = json.loads(run("map example:smokers -d person=1e9 -q Smokes(Anna) --json")[1])
+    assert (Decimal(reply["log_weight"]), reply["optimal"]) == (1100000001500000000, True)
+
+
+def test_a_distribution_as_json(run):
+    _, out, _ = run("query m.mln -q |P| --exact --json", "t = 2\nP(t)\nweight P 1 3")
+    (answer,) = json.loads(out)["answers"]
+    assert (answer["distribution"], answer["mean"]) == ({"0": 0.5625, "1": 0.375, "2": 0.0625}, 0.5)

@@ -106,7 +106,8 @@ def test_the_best_world_of_a_billion():
 
 def test_witnesses_at_a_size_too_large_to_count_without_subtraction():
     model = liftwise.parse(
-        "p = 150\nS(p)\nF(p, p)\nF(x, y) => F(y, x).\nEXIST y F(x, y).\n-1.7 F(x, y)\n0.1 S(x) ^ F(x, y) => S(y)"
+        "p = 150\nS(p)\nF(p, p)\nF(x, y) => F(y, x).\nEXIST y F(x, y).\n"
+        "-1.7 F(x, y)\n0.1 S(x) ^ F(x, y) => S(y)"
     )
     (world,) = model.sample("F", seed=0).worlds
     assert len({atom.partition(",")[0] for atom in world}) == 150

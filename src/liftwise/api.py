@@ -25,7 +25,7 @@ from liftwise.logic.evidence import Evidence
 from liftwise.logic.formulas import Atom
 from liftwise.logic.problem import Problem, pose
 from liftwise.logic.queries import Query
-from liftwise.logic.results import CountResult, MapResult, QueryResult, SampleResult
+from liftwise.logic.results import CountResult, Explanation, MapResult, QueryResult, SampleResult
 from liftwise.planner import METHODS, Planner
 
 __all__ = ["FORMATS", "METHODS", "Facts", "Model", "Options", "load", "parse"]
@@ -100,6 +100,12 @@ class Model:
         wanted = self._atoms(queries)
         planner, problem = self._pose(wanted if queries else [], False, options)
         return planner.map(problem, wanted)
+
+    @rare_collections()
+    def explain(self, *queries: str, **options: Unpack[Options]) -> Explanation:
+        """How the count is found. Queries matter only to which predicates are closed."""
+        planner, problem = self._pose(self._queries(queries), False, options)
+        return planner.explain(problem)
 
     def _queries(self, texts: Sequence[str]) -> list[Query]:
         return [query for text in texts for query in read_queries(text, self._definition)]

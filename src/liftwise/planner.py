@@ -10,7 +10,14 @@ from liftwise.limits import Budget
 from liftwise.logic.conflicts import find_conflict
 from liftwise.logic.problem import Problem
 from liftwise.logic.queries import Query
-from liftwise.logic.results import CountResult, MapResult, QueryResult, Result, SampleResult
+from liftwise.logic.results import (
+    CountResult,
+    Explanation,
+    MapResult,
+    QueryResult,
+    Result,
+    SampleResult,
+)
 
 _SECONDS_TO_EXPLAIN = 10
 
@@ -26,6 +33,8 @@ class Engine(Protocol):
     ) -> SampleResult | None: ...
 
     def map(self, problem: Problem, queries: Sequence[Query]) -> MapResult | None: ...
+
+    def explain(self, problem: Problem) -> Explanation: ...
 
 
 ENGINES: dict[str, Callable[[bool, Budget], Engine]] = {
@@ -45,6 +54,7 @@ class Planner:
         self._method = method
         self._exact = exact
         self._budget = budget
+        self._refusals: dict[str, UnansweredError] = {}
 
     def count(self, problem: Problem) -> CountResult:
         return self._solve(problem, lambda engine: engine.count(problem))
@@ -62,6 +72,17 @@ class Planner:
         _check_positive(problem)
         return self._solve(problem, lambda engine: engine.map(problem, queries))
 
+    def explain(self, problem: Problem) -> Explanation:
+        try:
+            found = self._solve(problem, lambda engine: engine.explain(problem))
+        except UnansweredError:
+            if self._method != "auto":
+                raise
+            found = _located(Explanation(exact=False), "none", problem)
+        unneeded = f"{found.method} comes first" if self._method == "auto" else "not asked for"
+        others = (method for method in ENGINES if method != found.method)
+        return replace(found, declined={m: str(self._refusals.get(m, unneeded)) for m in others})
+
     def _solve(self, problem: Problem, ask: Callable[[Engine], AnyResult | None]) -> AnyResult:
         for rule in problem.rules:
             if self._exact and rule.factor and rule.factor.exponent:
@@ -70,26 +91,16 @@ class Planner:
                     rule.source,
                     "Drop --exact, or give a predicate multipliers, as in: weight Friends 4 1",
                 )
-        refusals = []
         for method in ENGINES if self._method == "auto" else [self._method]:
             try:
                 result = ask(ENGINES[method](self._exact, self._budget))
             except UnansweredError as refusal:
-                refusals.append(refusal)
+                self._refusals[method] = refusal
                 continue
             if result is None:
                 raise self._impossible(problem)
-            populations = problem.populations.items()
-            return replace(
-                result,
-                method=method,
-                sizes={name: population.size for name, population in populations},
-                closed=tuple(sorted(problem.closed)),
-                added={
-                    name: population.added for name, population in populations if population.added
-                },
-            )
-        raise refusals[0]
+            return _located(result, method, problem)
+        raise next(iter(self._refusals.values()))
 
     def _impossible(self, problem: Problem) -> InputError:
         planner = Planner(self._method, False, self._budget.within(_SECONDS_TO_EXPLAIN))
@@ -115,3 +126,14 @@ def _check_positive(problem: Problem) -> None:
     if sources:
         cause = "this has a negative weight, so the worlds have no probabilities"
         raise InputError(cause, sources[0], "Use count or query, which allow negative weights.")
+
+
+def _located(result: AnyResult, method: str, problem: Problem) -> AnyResult:
+    populations = problem.populations.items()
+    return replace(
+        result,
+        method=method,
+        sizes={name: population.size for name, population in populations},
+        closed=tuple(sorted(problem.closed)),
+        added={name: population.added for name, population in populations if population.added},
+    )

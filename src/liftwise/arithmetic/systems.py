@@ -62,7 +62,7 @@ class Arithmetic(ABC):
         if isinstance(number, Layer):
             return sum(map(self.footprint, number.contents()))
         value = plain(number)
-        return 400 + (value.height_bits() // 6 if isinstance(value, fmpq) else 0)
+        return 400 + (value.height_bits() // 6 if isinstance(value, fmpq | fmpz) else 0)
 
     def power(self, base: Number, exponent: int) -> Number:
         if exponent < 2:
@@ -96,18 +96,19 @@ class Arithmetic(ABC):
 
 class Rationals(Arithmetic):
     def rational(self, value: Fraction | int) -> Number:
-        return to_fmpq(value)
+        # FLINT's integers are about twice as quick as its fractions.
+        return fmpz(value.numerator) if value.denominator == 1 else to_fmpq(value)
 
     def exp(self, exponent: Fraction | int) -> Number:
         assert exponent == 0, "callers refuse irrational weights first"
         return 1
 
     def _power(self, base: Number, exponent: int) -> Number:
-        base = fmpq(base)
+        base = fmpz(base) if isinstance(base, int) else base
         if base in (0, 1, -1):
             return base ** (2 - exponent % 2)
         if exponent * base.height_bits() > MAX_EXACT_DIGITS:
-            check_digits(exponent * math.log10(int(max(abs(base.p), base.q))))
+            check_digits(exponent * math.log10(int(max(abs(base.numerator), base.denominator))))
         return base**exponent
 
     def polynomial(self, coefficients: list[Number]) -> Number:

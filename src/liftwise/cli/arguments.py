@@ -65,12 +65,17 @@ def build_parser() -> argparse.ArgumentParser:
     count = command("count", "the weighted model count, under the evidence")
     query = command("query", "conditional probabilities")
     best = command("map", "a most probable world")
+    explain = command("explain", "the method, its cost, its formula and its circuit")
+    explain.epilog = (
+        "With -o FILE.dot, .svg, .png or .pdf, draws the circuit; with .tex, the formula."
+    )
     sample = command("sample", "worlds drawn from the model")
     sample.add_argument(
         "-n", type=int, default=1, help="how many (default: 1); -o is a folder for more"
     )
     for verb, text in [
         (query, "predicate names, an atom, a formula or a count such as |Smokes|"),
+        (explain, "a query, which decides only which predicates are closed"),
         (best, "predicate names or atoms to report, instead of all"),
         (sample, "predicate names or atoms to report, instead of all"),
     ]:
@@ -82,7 +87,7 @@ def build_parser() -> argparse.ArgumentParser:
             default=[],
             help=f"{text} (repeatable)",
         )
-    for verb in count, query, best, sample:
+    for verb in count, query, best, sample, explain:
         _add_problem(verb)
     for verb in count, query:
         verb.add_argument("--exact", action="store_true", help="a fraction; needs rational weights")

@@ -10,6 +10,7 @@ from liftwise.logic.results import (
     Answer,
     CountResult,
     Distribution,
+    Explanation,
     MapResult,
     Probability,
     QueryResult,
@@ -31,6 +32,13 @@ def as_json(result: Result) -> Iterator[str]:
         fields |= {"true": result.true, "true_counts": result.true_counts}
     if isinstance(result, SampleResult):
         fields["worlds"] = result.worlds
+    if isinstance(result, Explanation):
+        fields |= {name: getattr(result, name) for name in ("declined", "cost", "formula", "latex")}
+        fields |= {
+            "steps": [step._asdict() for step in result.steps],
+            "legend": result.legend,
+            "dot": result.dot,
+        }
     if isinstance(result, WorldsResult):
         fields["omitted"] = result.omitted
     fields |= {"sizes": result.sizes, "closed": result.closed, "added": result.added}
@@ -54,7 +62,8 @@ def _distribution(answer: Distribution) -> str:
     if fractions := {v: fraction_text(p.fraction) for v, p in chances if p.fraction is not None}:
         rest["fractions"] = fractions
     values = ", ".join(f'"{value}": {chance.digits}' for value, chance in chances)
-    return f'{{"query": {json.dumps(answer.query)}, "distribution": {{{values}}}, {json.dumps(rest)[1:]}'
+    query = json.dumps(answer.query)
+    return f'{{"query": {query}, "distribution": {{{values}}}, {json.dumps(rest)[1:]}'
 
 
 def _identity(answer: Answer) -> str:

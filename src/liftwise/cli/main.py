@@ -4,16 +4,18 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 
 from liftwise import api
 from liftwise.cli.arguments import build_parser
 from liftwise.cli.examples import run_examples
 from liftwise.cli.json_reply import as_json
-from liftwise.cli.output import check_writable, write_folder, write_reply
+from liftwise.cli.output import check_writable, write_file, write_folder, write_reply
 from liftwise.cli.progress import progress_bar
 from liftwise.cli.tables import as_table, world_files
 from liftwise.errors import InputError, UnansweredError
-from liftwise.logic.results import Result, SampleResult
+from liftwise.logic.display import PICTURE_FORMATS
+from liftwise.logic.results import Explanation, Result, SampleResult
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -52,9 +54,15 @@ def _reply(arguments: argparse.Namespace) -> None:
     output = arguments.output
     is_folder = arguments.command == "sample" and arguments.n > 1 and output and not arguments.json
     check_writable(output, [arguments.model, *arguments.evidence], bool(is_folder))
-    result = _answer(arguments)
+    result, suffix = _answer(arguments), Path(output or "").suffix.lower().lstrip(".")
     if is_folder and isinstance(result, SampleResult):
         write_folder(world_files(result), output)
+    elif isinstance(result, Explanation) and not arguments.json and suffix in PICTURE_FORMATS:
+        write_file([result.picture(suffix)], output)
+    elif isinstance(result, Explanation) and not arguments.json and suffix in ("dot", "tex"):
+        write_reply(
+            [result.dot] if suffix == "dot" else (rf"\[ {x} \]" for x in result.latex), output
+        )
     else:
         write_reply(as_json(result) if arguments.json else as_table(result), output)
 
@@ -75,6 +83,8 @@ def _answer(arguments: argparse.Namespace) -> Result:
         )
         if arguments.command == "count":
             return model.count(exact=arguments.exact, **options)
+        if arguments.command == "explain":
+            return model.explain(*arguments.query, **options)
         if arguments.command == "map":
             return model.map(*arguments.query, **options)
         if arguments.command == "sample":

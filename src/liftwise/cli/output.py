@@ -31,15 +31,19 @@ def write_reply(lines: Iterable[str], output: str | None) -> None:
             sys.stdout.reconfigure(errors="backslashreplace")
         sys.stdout.writelines(ended)
         sys.stdout.flush()
-        return
+    else:
+        write_file((line.encode() for line in ended), output)
+
+
+def write_file(chunks: Iterable[bytes], output: str) -> None:
     path = Path(output)
     # A device or a pipe cannot be replaced, only written to.
     in_place = path.exists() and not path.is_file()
     path = path if in_place else path.resolve()
     draft = path if in_place else path.with_name(f".{path.name}.{os.getpid()}.part")
     try:
-        with draft.open("w", encoding="utf-8") as file:
-            file.writelines(ended)
+        with draft.open("wb") as file:
+            file.writelines(chunks)
         if not in_place:
             draft.replace(path)
     except OSError as error:

@@ -1,14 +1,15 @@
 """Replies for people to read."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 
 from liftwise.arithmetic.rounding import fraction_text
-from liftwise.logic.formulas import constant_text
+from liftwise.logic.display import ExplainedStep
 from liftwise.logic.results import (
     Answer,
     CountResult,
     Distribution,
+    Explanation,
     MapResult,
     QueryResult,
     Result,
@@ -36,12 +37,15 @@ def as_table(result: Result) -> Iterator[str]:
             [("log weight", weight), ("true atoms", counts)], result, result.true
         )
         return
+    if isinstance(result, Explanation):
+        yield from chain(_explanation_lines(result), aligned(result.provenance()))
+        return
     if isinstance(result, CountResult):
         yield from aligned(_count_rows(result))
     elif isinstance(result, QueryResult):
         yield from _answer_lines(result.answers)
     yield ""
-    yield from aligned(_provenance(result))
+    yield from aligned(result.provenance())
 
 
 def world_files(result: SampleResult) -> dict[str, Iterator[str]]:
@@ -59,7 +63,7 @@ def _evidence_file(
 ) -> Iterator[str]:
     """A world in the `.db` format, so that it can be read back."""
     omitted = [("not listed", f"unnamed objects of {name}") for name in result.omitted]
-    yield from (f"// {line}" for line in aligned([*heading, *_provenance(result), *omitted]))
+    yield from (f"// {line}" for line in aligned([*heading, *result.provenance(), *omitted]))
     yield from atoms
 
 
@@ -106,12 +110,33 @@ def _error_text(error: float) -> str:
     return f"< 1e{int(f'{error:e}'.partition('e')[2]) + 1}" if error else "0"
 
 
-def _provenance(result: Result) -> list[tuple[str, str]]:
-    rows = [("method", f"{result.method}, {'exact' if result.exact else 'approximate'}")]
-    if result.sizes:
-        rows.append(("sizes", ", ".join(f"{name} = {n:,}" for name, n in result.sizes.items())))
-    rows.append(("closed", ", ".join(result.closed) or "none"))
-    for name, objects in result.added.items():
-        more = f" and {len(objects) - 20:,} more" if len(objects) > 20 else ""
-        rows.append(("added", f"to {name}: {', '.join(map(constant_text, objects[:20]))}{more}"))
-    return rows
+def _explanation_lines(result: Explanation) -> Iterator[str]:
+    sections = {
+        "Not used": [
+            f"{m}: {line}" if not i else f"  {line}"
+            for m, why in result.declined.items()
+            for i, line in enumerate(why.splitlines())
+        ],
+        "Steps": [line for step in result.steps for line in _step_lines(step)],
+        "Rules": list(aligned(list({step.rule: step.reason for step in result.steps}.items()))),
+        "Names": list(aligned(list(result.legend.items()))),
+        "Formula": result.formula,
+        "Formula in LaTeX": result.latex,
+        "Cost": [result.cost] if result.cost else [],
+    }
+    for heading, lines in sections.items():
+        if lines:
+            yield from [heading, *(f"  {line}" for line in lines), ""]
+
+
+def _step_lines(step: ExplainedStep) -> Iterator[str]:
+    cases = ", ".join(
+        f"{child or '...'} ({case})" if case else f"{child or '...'}"
+        for case, child in step.children
+    )
+    yield (
+        f"{step.number}. {step.rule}"
+        + f": {step.detail}" * bool(step.detail)
+        + f"  -> {cases}" * bool(cases)
+    )
+    yield from (f"     {line}" for line in step.theory)

@@ -32,7 +32,7 @@ from liftwise.logic.formulas import (
     negate,
 )
 
-NAME = r"\w[\w'-]*"
+NAME = r"\w(?:[\w'-]|(?<=_)\{\w*\})*"  # Forclift's names may look like f_{1}.
 MLN = Lexicon(
     comment=r"//[^\n]*|/\*[\s\S]*?\*/",
     name=NAME,
@@ -200,6 +200,20 @@ class FormulaParser:
             fix = f'Write {term.name[0].swapcase() + term.name[1:]} or "{term.name}".'
             raise self.tokens.error(f"{term.name} is a variable, not a constant", fix, token)
         return term.name
+
+    def constraints(self) -> Formula | None:
+        """After `where`, or after commas as Forclift writes them."""
+        tokens, parts = self.tokens, []
+        # On a line of its own, `where` could also be the name of something.
+        is_name = tokens.peek().starts_line and (
+            tokens.peek(1).starts_line or tokens.peek(1).kind == "="
+        )
+        if tokens.at_word("where") and not is_name:
+            tokens.take()
+            parts.append(self.formula())
+        while tokens.skip(","):
+            parts.append(self.formula())
+        return And(tuple(parts)) if parts else None
 
     def soft_weight(self) -> Fraction:
         tokens, start = self.tokens, self.tokens.peek()

@@ -11,7 +11,7 @@ from liftwise.formats.tokens import Tokens
 from liftwise.limits import MAX_ARITY, MAX_OBJECTS
 from liftwise.logic.formulas import Counting, Formula
 from liftwise.logic.model import Factor, Model, Objects, Order, Predicate, Rule, Type, Weights
-from liftwise.logic.typecheck import typecheck
+from liftwise.logic.typecheck import typecheck_rule
 
 
 def read_mln(text: str, name: str) -> Model:
@@ -59,7 +59,7 @@ class _Reader(FormulaParser):
         for name, is_closed, source in self.closed:
             if closed.setdefault(model.predicate(name, source).name, is_closed) != is_closed:
                 raise InputError(f"{name} is both open and closed", source, "Keep one of the two.")
-        rules = (replace(r, formula=typecheck(r.formula, model, r.source)) for r in self.rules)
+        rules = (typecheck_rule(rule, model) for rule in self.rules)
         return replace(model, rules=tuple(rules), closed=closed)
 
     def _statement(self) -> None:
@@ -188,6 +188,7 @@ class _Reader(FormulaParser):
             raise tokens.error(f"{first.text} is declared twice", fix)
         weight = self._soft_weight()
         formula: Formula = self.formula()
+        where = self.constraints()
         is_hard = not tokens.peek().starts_line and tokens.skip(".")
         source = tokens.source_since(start)
         if is_hard and weight is not None:
@@ -198,7 +199,9 @@ class _Reader(FormulaParser):
         if not is_hard and weight is None and tokens.peek().starts_line:
             fix = "Put a weight before a soft rule, or a full stop after a hard one."
             raise InputError("this rule has neither a weight nor a full stop", source, fix)
-        self.rules.append(Rule(formula, source, None if weight is None else Factor(1, weight)))
+        self.rules.append(
+            Rule(formula, source, None if weight is None else Factor(1, weight), where)
+        )
 
     def _is_redeclaration(self) -> bool:
         line = self.tokens.source(self.tokens.peek()).text

@@ -5,12 +5,18 @@ from pathlib import Path
 
 from liftwise.errors import InputError, Source
 from liftwise.formats.mln import read_mln
+from liftwise.formats.parfactors import read_parfactors
 from liftwise.formats.wfomc import read_wfomc
 from liftwise.logic.model import Model
 
-READERS: dict[str, Callable[[str, str], Model]] = {"mln": read_mln, "wfomc": read_wfomc}
+READERS: dict[str, Callable[[str, str], Model]] = {
+    "mln": read_mln,
+    "wfomc": read_wfomc,
+    "wmc": read_parfactors,
+    "fg": read_parfactors,
+}
 """By format. A reader takes the text, and the name to give in messages."""
-_EXTENSIONS = {".mln": "mln", ".wfomcs": "wfomc"}
+_EXTENSIONS = {".mln": "mln", ".wfomcs": "wfomc", ".wmc": "wmc", ".fg": "fg"}
 
 
 def reader_for(format_name: str) -> Callable[[str, str], Model]:

@@ -4,7 +4,7 @@ A cell is a way to set one object's own atoms, as far as anything outside the ob
 by the pair clauses that it satisfies on its own, and by what it adds to counts.
 """
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from itertools import product
 from operator import add
 from typing import NamedTuple, TypeAlias
@@ -27,13 +27,13 @@ MAX_CELLS = 1500
 NO_QUOTA = Bounds(0, None)
 
 Satisfied: TypeAlias = tuple[int, int]
-"""Bit masks of the pair clauses that a cell satisfies as their first object, and as their second."""
+"""Masks of the pair clauses that a cell satisfies as their first object, and as their second."""
 
 
 def fits_cells(theory: Theory, vocabulary: Vocabulary) -> bool:
     counted = (vocabulary.relations[r] for tally in theory.tallies for r in tally.relations)
     return (
-        all(len(clause.domains) <= 2 for clause in theory.clauses)
+        not theory.is_wide
         and all(len(tally.domains) <= 1 for tally in theory.tallies)
         and all(len(relation.domains) <= 2 for relation in counted)
         and len(theory.orderings) <= 1
@@ -66,6 +66,8 @@ class CellTable:
         tallies = sorted(theory.tallies, key=lambda tally: tally.terms)
         self.totals = [tally for tally in tallies if not tally.domains]
         self.quotas = [tally for tally in tallies if tally.domains]
+        links = [(t.domains, [term for term in t.terms if not term.is_single]) for t in self.quotas]
+        self._first_alike = list(map(links.index, links))
         self.ordering = next(iter(theory.orderings), None)
         self.remainders: dict[tuple[int, int], dict[int, Clause]] = {}
         """By domains and bit, what is left of a pair clause that neither object satisfies."""
@@ -73,10 +75,15 @@ class CellTable:
         domains = {domain for relation in relations for domain in relation.domains}
         self._own_clauses: dict[int, list[Clause]] = {domain: [] for domain in sorted(domains)}
         self._effects: dict[int, tuple[_Effect, _Effect]] = {}
+        self.examples: list[list[tuple[int, bool]]] = []
+        """For each cell, one setting of the relations that show outside."""
         self._ground_clauses()
         self._read_tallies()
         by_domain = [self._cells_of(domain) for domain in self._own_clauses]
-        self.is_unsatisfiable = not all(by_domain)
+        self.barren = [
+            d for d, cells in zip(self._own_clauses, by_domain, strict=True) if not cells
+        ]
+        """Domains in which no object can exist."""
         self.cells = [cell for cells in by_domain for cell in cells]
         self._check_count(len(self.cells))
 
@@ -135,11 +142,14 @@ class CellTable:
         own = frozenset(self._own_clauses[domain])
         nothing = (0,) * (len(self.totals) + 2 * len(self.quotas))
         states = {_Partial(own, (0, 0), nothing, patterns): build.one}
+        settings: dict[Hashable, list[tuple[int, bool]]] = {state: [] for state in states}
         for relation in self._compiler.budget.track(shown, "finding the cells"):
             merged: dict[_Partial, list[Node]] = {}
+            earlier, settings = settings, {}
             for (state, weight), value in product(states.items(), (True, False)):
                 if after := self._assign(state, relation, value):
                     literal = vocabulary.atom_weight(vocabulary.slice(relation, (0,)), value)
+                    settings.setdefault(after, [*earlier[state], (relation, value)])
                     merged.setdefault(after, []).append(build.product([weight, literal]))
             states = {state: build.sum(terms) for state, terms in merged.items()}
             self._check_count(len(states) // 16)
@@ -147,14 +157,18 @@ class CellTable:
         weights: dict[tuple[Satisfied, Amounts, tuple[Bounds, ...]], list[Node]] = {}
         for state, weight in states.items():
             term = build.product([weight, self._compiler.count(Theory(state.clauses), hidden)])
-            for quotas in product(*self._quota_choices(domain, state.amounts)):
+            for choice in product(*self._quota_choices(domain, state.amounts)):
+                if (quotas := self._joined(choice)) is None:
+                    continue
                 key = state.satisfied, state.amounts[: len(self.totals)], quotas
                 weights.setdefault(key, []).append(term)
-        return [
-            (Cell(domain, weight, charges, quotas), satisfied)
-            for (satisfied, charges, quotas), terms in weights.items()
-            if (weight := build.sum(terms)) is not build.zero
-        ]
+                settings.setdefault(key, settings[state])
+        cells = []
+        for key, terms in weights.items():
+            if (weight := build.sum(terms)) is not build.zero:
+                cells.append((Cell(domain, weight, *key[1:]), key[0]))
+                self.examples.append(settings[key])
+        return cells
 
     def _assign(self, state: _Partial, relation: int, value: bool) -> _Partial | None:
         patterns = frozenset(p[1:] for p in state.patterns if not p or p[0] in (value, None))
@@ -165,6 +179,18 @@ class CellTable:
         first, second = map(int.__or__, state.satisfied, effect.satisfied)
         amounts = tuple(map(add, state.amounts, effect.amounts))
         return _Partial(clauses, (first, second), amounts, patterns)
+
+    def _joined(self, quotas: tuple[Bounds, ...]) -> tuple[Bounds, ...] | None:
+        """Quotas on the same links become one. None if they cannot all be met."""
+        joined = [NO_QUOTA] * len(quotas)
+        for first, (least, most) in zip(self._first_alike, quotas, strict=True):
+            mosts = [end for end in (most, joined[first].most) if end is not None]
+            joined[first] = Bounds(
+                max(least or 0, joined[first].least or 0), min(mosts, default=None)
+            )
+            if not joined[first].holds(joined[first].least or 0):
+                return None
+        return tuple(joined)
 
     def _quota_choices(self, domain: int, amounts: Amounts) -> Iterator[list[Bounds]]:
         """For each quota, the ranges in which an object's number of links may lie."""

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple, TypeAlias, TypeVar, cast
 
+from liftwise.lifted.domains import unknown_sizes
 from liftwise.logic.formulas import Bounds
 
 
@@ -24,6 +25,8 @@ class Node:
         """The parameters below this node that differ between the groups of a domain."""
         self.markers: frozenset[int] = frozenset().union(*(c.markers for c in self.children))
         """The markers below this node that a `Select` above it must give meaning to."""
+        self.sizes: frozenset[int] = frozenset().union(*(c.sizes for c in self.children))
+        """The domains whose sizes a node above it must supply."""
 
 
 class Parameter(Node):
@@ -55,6 +58,7 @@ class ForEach(Node):
         super().__init__([child])
         self.domain = domain
         self.varying = frozenset()
+        self.sizes |= unknown_sizes(domain)
 
 
 class Mark(Node):
@@ -108,6 +112,7 @@ class Select(Node):
         self.terms = terms
         """The coefficient and the domains of each relation that is counted."""
         self.markers -= {marker}
+        self.sizes |= unknown_sizes(*(domain for _, domains in terms for domain in domains))
 
 
 Amounts: TypeAlias = tuple[int, ...]
@@ -121,6 +126,9 @@ class Link(NamedTuple):
     second: Amounts
     weight: Node
 
+    def reversed(self) -> Link:
+        return Link(self.second, self.first, self.weight)
+
 
 Links: TypeAlias = tuple[tuple[tuple[Link, ...], ...], ...]
 """For each pair of cells."""
@@ -133,14 +141,25 @@ class Cell(NamedTuple):
     """What one object adds to each count over the whole population."""
     quotas: tuple[Bounds, ...]
     """How many links of each sort one object must have."""
+    unlinked: Node | None = None
+    """If set, a further weight for an object that makes no link."""
 
 
 class OverCells(Node):
     """A sum over the ways to put objects in cells, with a weight for each object and pair."""
 
     def __init__(self, cells: tuple[Cell, ...], others: Iterable[Node]) -> None:
-        super().__init__(dict.fromkeys([*(cell.weight for cell in cells), *others]))
+        super().__init__(
+            dict.fromkeys(
+                [
+                    *(cell.weight for cell in cells),
+                    *filter(None, (c.unlinked for c in cells)),
+                    *others,
+                ]
+            )
+        )
         self.cells = cells
+        self.sizes |= unknown_sizes(*(cell.domain for cell in cells))
         self.varying = frozenset()
 
 
@@ -220,6 +239,48 @@ class OrderedSum(OverCells):
         super().__init__(cells, [node for _, table in links for node in _link_weights(table)])
         self.ordered = ordered
         self.links = dict(links)
+
+
+class Partition(OverCells):
+    """A sum over the ways to divide a domain among cells. The child sees each cell as a domain."""
+
+    def __init__(self, cells: tuple[Cell, ...], parts: tuple[int, ...], child: Node) -> None:
+        super().__init__(cells, [child])
+        self.parts = parts
+        self.child = child
+        self.sizes -= set(parts)
+
+
+class BySize(Node):
+    """The child for each small size of a domain; the last is for all larger sizes."""
+
+    def __init__(self, domain: int, cases: tuple[Node, ...], peels: bool) -> None:
+        super().__init__(cases)
+        self.domain = domain
+        self.peels = peels
+        """Whether the last case has one object taken out of the domain."""
+        self.sizes |= unknown_sizes(domain)
+
+
+class Recurrence:
+    """A function of some domains' sizes, whose body may call it at smaller sizes."""
+
+    def __init__(self, number: int, parameters: tuple[int, ...], markers: frozenset[int]) -> None:
+        self.number = number
+        self.parameters = parameters
+        self.markers = markers
+        self.body: Node | None = None
+
+
+class Call(Node):
+    """Each argument is the total size of some domains."""
+
+    def __init__(self, recurrence: Recurrence, arguments: tuple[tuple[int, ...], ...]) -> None:
+        super().__init__()
+        self.recurrence = recurrence
+        self.arguments = arguments
+        self.markers = recurrence.markers
+        self.sizes = unknown_sizes(*(domain for argument in arguments for domain in argument))
 
 
 AnyNode = TypeVar("AnyNode", bound=Node)

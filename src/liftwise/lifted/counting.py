@@ -15,19 +15,26 @@ from liftwise.arithmetic.rounding import is_certified
 from liftwise.arithmetic.systems import Arithmetic, Balls, Rationals, Residues
 from liftwise.arithmetic.tape import plain
 from liftwise.errors import Source, UnansweredError
-from liftwise.lifted.compiler import Compiler, NotLiftedError
-from liftwise.lifted.encoding import OpenTally, encode
+from liftwise.lifted.compiler import Compiler, NotLiftedError, Work
+from liftwise.lifted.encoding import OpenTally, Strategy, encode
 from liftwise.lifted.evaluation import Evaluation
 from liftwise.lifted.layout import Object
+from liftwise.lifted.narrowing import ALL_REWRITES
 from liftwise.lifted.preparation import choose_expansions, narrowing_expansions, small_types
 from liftwise.lifted.rules import RULES
 from liftwise.lifted.shattering import Shattering, Target, Worlds
+from liftwise.lifted.sorts import base_type, separate_sorts
 from liftwise.lifted.theory import Theory
 from liftwise.limits import Budget
-from liftwise.logic.formulas import Atom
+from liftwise.logic.formulas import Atom, width
 from liftwise.logic.problem import Problem
 
 FIRST_ACCURACY = 52
+_ADVICE = (
+    "Every formula lifts if it needs at most two variables at a time. Restate this one so, "
+    "or use sizes small enough to ground."
+)
+_FEW_NAMED = 6  # Expanding a type this small is tried before any rule for more variables.
 
 
 class Setting(NamedTuple):
@@ -51,33 +58,46 @@ class Counter:
         self._exact, self._budget = setting.exact, setting.budget
         self.dropped: list[OpenTally] = []
         """Demands for witnesses that a relaxed circuit leaves to its user to check."""
-        refusals = []
-        for expanded in _expansions(problem, setting):
-            self._encoding = encode(problem, expanded, not worlds, self._budget)
+        refusals, tried, work = [], [], Work()
+        for strategy in _strategies(problem, setting):
+            self.encoding = encode(problem, strategy, not worlds, self._budget)
+            if (parts := self.encoding.parts) in tried:
+                continue
+            tried.append(parts)
             if worlds and worlds.relaxed:
                 worlds = self._relax(worlds)
-            shattering = Shattering(problem, self._encoding, targets, pinned, worlds, self._budget)
+            sorted_problem = problem if worlds else separate_sorts(problem, self.encoding)
+            pins = [
+                (sort, name)
+                for kind, name in pinned
+                for sort in sorted_problem.populations
+                if base_type(sort) == kind
+            ]
+            shattering = Shattering(
+                sorted_problem, self.encoding, targets, pins, worlds, self._budget
+            )
             self.shattering = shattering
-            compiler = Compiler(shattering.vocabulary, RULES, self._budget)
+            compiler = Compiler(shattering.vocabulary, RULES, self._budget, work)
+            self.compiler = compiler
             try:
                 inside = compiler.count(shattering.theory, shattering.relations.values())
                 break
             except NotLiftedError as stuck:
-                fix = "Every model lifts if its formulas need at most two variables at a time."
-                refusals.append(UnansweredError(str(stuck), self._culprit(stuck.theory), fix))
+                refusals.append(UnansweredError(str(stuck), self._culprit(stuck.theory), _ADVICE))
         else:
             raise refusals[0]
-        self._root = compiler.build.product([shattering.outside, inside])
+        self.root = compiler.build.product([shattering.outside, inside])
 
         # An error in the last bit of a weight is multiplied by the number of its groundings.
-        symbols = self._encoding.symbols.values()
-        atoms = sum(prod(map(problem.size, symbol.types)) for symbol in symbols)
+        symbols = self.encoding.symbols.values()
+        atoms = sum(prod(map(sorted_problem.size, symbol.types)) for symbol in symbols)
         objects = sum(population.size for population in problem.populations.values())
         heaviest = max((abs(int(r.factor.exponent)) for r in problem.rules if r.factor), default=0)
-        self._guard_bits = 40 + (max(atoms, objects**3) * (heaviest + 1)).bit_length()
+        cancelled = 200 if compiler.recurrences else 0  # By the signs that a clause cut brings.
+        self._guard_bits = 40 + cancelled + (max(atoms, objects**3) * (heaviest + 1)).bit_length()
 
     def _relax(self, worlds: Worlds) -> Worlds:
-        encoding = self._encoding
+        encoding = self.encoding
         required = {clause.literals for clause in encoding.clauses}
         self.dropped = [
             tally
@@ -92,14 +112,9 @@ class Counter:
     def _culprit(self, theory: Theory) -> Source | None:
         """The rule behind the clause with the most variables."""
         relations = self.shattering.vocabulary.relations
-        widest = max(
-            theory.parts,
-            key=lambda part: (
-                max(len(relations[r].domains) for r in part.relations) + len(part.domains)
-            ),
-        )
+        widest = max(theory.parts, key=lambda part: (len(part.domains), len(part.relations)))
         names = {relations[relation].symbol for relation in widest.relations}
-        for part in sorted(self._encoding.parts, key=lambda part: -len(part.variables)):
+        for part in sorted(self.encoding.parts, key=lambda part: -len(part.variables)):
             if names <= {atom.predicate for atom, _ in part.literals if isinstance(atom, Atom)}:
                 return part.source
         return None
@@ -108,8 +123,8 @@ class Counter:
         self, numbers: Arithmetic, budget: Budget, asked: range = range(0)
     ) -> tuple[Number, Evaluation]:
         shattering = self.shattering
-        evaluation = Evaluation(shattering.vocabulary, shattering.instance, numbers, budget, asked)
-        value = evaluation.value(self._root)
+        evaluation = Evaluation(shattering.instance, numbers, budget, asked)
+        value = evaluation.value(self.root)
         evaluation.tape.differentiate(value)
         return (value if numbers.keeps_worlds else plain(value)), evaluation
 
@@ -155,12 +170,20 @@ class Counter:
         return next(self.refinements())[0][0]
 
 
-def _expansions(problem: Problem, setting: Setting) -> Iterator[set[str]]:
-    """The sets of types to expand, in the order in which to try them."""
+def _strategies(problem: Problem, setting: Setting) -> Iterator[Strategy]:
+    """In the order in which to try them."""
     if setting.grounds:
-        yield small_types(problem)
+        yield Strategy(small_types(problem), ())
         return
-    yield (needed := choose_expansions(problem))
-    narrowing = narrowing_expansions(problem)
-    if narrowing != needed and any(problem.size(t) for t in problem.populations.keys() - narrowing):
-        yield narrowing
+    needed, narrowing = choose_expansions(problem), narrowing_expansions(problem)
+    extra = [problem.populations[name] for name in narrowing - needed]
+    still_lifts = extra and any(map(problem.size, problem.populations.keys() - narrowing))
+    is_cheap = all(population.size <= _FEW_NAMED and not population.unnamed for population in extra)
+    if still_lifts and is_cheap:
+        yield Strategy(narrowing)
+    yield Strategy(needed)
+    if any(not rule.factor and width(rule.constrained) > 2 for rule in problem.rules):
+        yield Strategy(needed, ())
+        yield Strategy(needed, ALL_REWRITES)
+    if still_lifts and not is_cheap:
+        yield Strategy(narrowing)

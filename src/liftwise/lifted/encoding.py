@@ -5,13 +5,14 @@ subformula gets a name, and a Skolem predicate of weights 1 and -1 cancels the w
 the name is true without a witness (Van den Broeck, Meert and Darwiche, 2014).
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain, product
 from math import prod
 from typing import NamedTuple, TypeAlias
 
 from liftwise.errors import Source
+from liftwise.lifted.narrowing import SIMPLE_REWRITES, Rewrite, narrowed
 from liftwise.lifted.preparation import Preparer, exactly_one
 from liftwise.limits import Budget
 from liftwise.logic.evidence import IS_FALSE, IS_TRUE, IS_UNKNOWN, Arguments
@@ -45,6 +46,21 @@ Literal: TypeAlias = tuple[Atom | Among, bool]
 
 # Distributing a disjunction into more clauses than this costs more than naming its parts.
 _MAX_DISTRIBUTED = 8
+_ROLES = {
+    "rule": "true, with the rule's weight, wherever this holds:",
+    "part": "names a part of:",
+    "witness": "names what is counted in:",
+    "skolem": "weighs 1 or -1, which cancels the worlds without a witness for:",
+    "set": "membership in the constants of:",
+}
+
+
+class Strategy(NamedTuple):
+    """Choices that never change the count, but decide whether the rules can lift it."""
+
+    expanded: set[str]
+    rewrites: Sequence[Rewrite] = SIMPLE_REWRITES
+    """Ways to rid a hard clause of its variables beyond two."""
 
 
 @dataclass
@@ -56,6 +72,10 @@ class Symbol:
     unlisted: WeightPair = IS_UNKNOWN
     listed: dict[Arguments, WeightPair] = field(default_factory=dict)
     order: Order | None = None
+    is_defined: bool = False
+    """Whether it stands for a soft rule's formula, and occurs nowhere else."""
+    meaning: str = ""
+    """For a helper, what `explain` says of it."""
 
 
 class OpenClause(NamedTuple):
@@ -101,9 +121,9 @@ class Encoding:
         return [*self.clauses, *self.tallies]
 
 
-def encode(problem: Problem, expanded: set[str], signed: bool, budget: Budget) -> Encoding:
+def encode(problem: Problem, strategy: Strategy, signed: bool, budget: Budget) -> Encoding:
     """Unless `signed`, witnesses are counted, so that no weight is made negative."""
-    encoder = _Encoder(problem, expanded, signed, budget)
+    encoder = _Encoder(problem, strategy, signed, budget)
     for predicate in problem.predicates.values():
         if predicate.exactly_one:
             encoder.add_rule(Rule(exactly_one(predicate), predicate.source))
@@ -128,9 +148,10 @@ def _times(first: Weight, second: Weight) -> Weight:
 
 
 class _Encoder:
-    def __init__(self, problem: Problem, expanded: set[str], signed: bool, budget: Budget) -> None:
+    def __init__(self, problem: Problem, strategy: Strategy, signed: bool, budget: Budget) -> None:
         self.budget = budget
-        self.preparer = Preparer(problem, expanded, budget)
+        self.preparer = Preparer(problem, strategy.expanded, budget)
+        self._rewrites = strategy.rewrites
         self._signed = signed
         self._ordered = problem.order_types()
         self.symbols = {
@@ -151,20 +172,26 @@ class _Encoder:
 
     def add_rule(self, rule: Rule) -> None:
         self._source = rule.source
-        for formula, variables in self.preparer.instances(rule.formula):
+        for formula, variables in self.preparer.instances(rule.constrained):
             literal = as_literal(formula)
             if literal and not variables:
                 weights: WeightPair = (rule.factor, 1) if rule.factor else IS_TRUE
                 self._observe(literal[0], weights if literal[1] else weights[::-1])
             elif rule.factor:
-                self._equate(self._helper("rule", variables, (rule.factor, 1)), formula)
+                name = self._helper("rule", variables, (rule.factor, 1))
+                self.symbols[name.predicate].is_defined = True
+                self._equate(name, formula)
             else:
-                self._require(formula)
+                self._require(narrowed(formula, self._rewrites))
 
     def _helper(self, role: str, variables: Iterable[Variable], weights: WeightPair) -> Atom:
         # The space keeps these names apart from any that a user can write.
         name, terms = f"{role} {len(self.symbols)}", tuple(variables)
-        self.symbols[name] = Symbol(tuple(term.type for term in terms), weights)
+        self.symbols[name] = Symbol(
+            tuple(term.type for term in terms),
+            weights,
+            meaning=f"{_ROLES[role]} {self._source.text}",
+        )
         return Atom(name, terms)
 
     def _observe(self, atom: Atom, weights: WeightPair) -> None:
@@ -257,7 +284,13 @@ class _Encoder:
         if frozenset(members) not in self._sets:
             name = self._sets[frozenset(members)] = f"set {len(self.symbols)}"
             listed: dict[Arguments, WeightPair] = {(member.name,): IS_TRUE for member in members}
-            self.symbols[name] = Symbol((variable.type,), (1, 1), IS_FALSE, listed)
+            self.symbols[name] = Symbol(
+                (variable.type,),
+                (1, 1),
+                IS_FALSE,
+                listed,
+                meaning=f"{_ROLES['set']} {self._source.text}",
+            )
         return Atom(self._sets[frozenset(members)], (variable,))
 
     def _name(self, formula: Formula) -> Atom:

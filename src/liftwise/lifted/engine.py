@@ -23,13 +23,14 @@ from liftwise.logic.formulas import (
 )
 from liftwise.logic.groundings import groundings, object_text, row_count
 from liftwise.logic.model import Predicate
-from liftwise.logic.populations import stand_in_number
+from liftwise.logic.populations import display_name
 from liftwise.logic.problem import Problem
 from liftwise.logic.queries import Query
 from liftwise.logic.results import (
     Answer,
     CountResult,
     Distribution,
+    Explanation,
     MapResult,
     Probability,
     QueryResult,
@@ -97,6 +98,12 @@ class LiftedEngine:
         self._admit(problem)
         return WorldFinder(problem, queries, self._setting, 0).best()
 
+    def explain(self, problem: Problem) -> Explanation:
+        from liftwise.lifted.explanation import explanation  # Other verbs need not load it.
+
+        self._admit(problem)
+        return explanation(Counter(problem, self._setting))
+
     def _round(self, probability: Number) -> Probability:
         return Probability(
             *to_float(probability), to_fraction(probability) if self._exact else None
@@ -150,9 +157,7 @@ class LiftedEngine:
         marginals = Marginals(problem, [(_FORMULA, True)], self._setting)
         for arguments, probability, count in self._rows(problem, atom, True, marginals, False):
             if probability.digits != "0.0":
-                names = (
-                    n if stand_in_number(n) is None else object_text(n, problem) for n in arguments
-                )
+                names = map(display_name, arguments)
                 bindings = {v.name: name for v, name in zip(variables, names, strict=True)}
                 yield Answer(query.source.text, probability, bindings, count)
 

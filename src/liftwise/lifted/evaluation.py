@@ -1,6 +1,7 @@
 """Evaluate a circuit at given sizes and weights, in any number system."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from fractions import Fraction
 from functools import reduce
 from itertools import chain
 from math import prod
@@ -13,6 +14,8 @@ from liftwise.arithmetic.series import Marker
 from liftwise.arithmetic.systems import Arithmetic, product
 from liftwise.arithmetic.tape import Tape, Traced
 from liftwise.lifted.circuit import (
+    BySize,
+    Call,
     CellSum,
     Charge,
     ForEach,
@@ -20,17 +23,19 @@ from liftwise.lifted.circuit import (
     Node,
     OverCells,
     Parameter,
+    Partition,
     Product,
     RowSum,
     Select,
     Sum,
 )
+from liftwise.lifted.domains import is_known, taken, whole
 from liftwise.lifted.encoding import Weight, as_factor
 from liftwise.lifted.instance import Instance, Probe
 from liftwise.lifted.labels import Member, Scope
+from liftwise.lifted.recursion import Recursion
 from liftwise.lifted.sums.dispatch import sum_over_cells
 from liftwise.lifted.sums.terms import Crowd
-from liftwise.lifted.vocabulary import Vocabulary
 from liftwise.limits import Budget
 from liftwise.logic.model import Factor
 
@@ -41,40 +46,58 @@ _Markers = Mapping[int, tuple[Marker, bool]]
 class Evaluation:
     def __init__(
         self,
-        vocabulary: Vocabulary,
         instance: Instance,
         numbers: Arithmetic,
         budget: Budget,
         asked: range = range(0),
     ) -> None:
         """If a count floats, the result has a lane for each of its values that is `asked`."""
-        self._vocabulary = vocabulary
         self._instance = instance
         self._numbers = numbers
         self._budget = budget
         self._asked = asked
+        self._recursions: dict[Hashable, Recursion] = {}
         self._unmarked: dict[Node, Number] = {}
+        self.sizes: dict[int, int] = {}
+        """The present size of each domain that a rule made."""
         self.tape = Tape()
         self.probes: dict[int, list[Traced]] = {}
         """By parameter, the inputs whose adjoints give marginals."""
 
     def value(self, root: Node, markers: _Markers | None = None) -> Number:
         values = {} if markers else self._unmarked
+        if root.sizes:
+            return self._recursion(markers or {}).value(root)
         pending = [root]
         while pending:
             node = pending[-1]
             if markers and not node.markers:
                 values[pending.pop()] = self.value(node)
                 continue
-            children = () if node in values or isinstance(node, Select) else node.children
+            children = (
+                ()
+                if node in values or isinstance(node, Select | Partition | BySize)
+                else node.children
+            )
             if missing := [child for child in children if child not in values]:
                 pending += missing
             elif pending.pop() not in values:
                 self._budget.check("evaluating the circuit")
-                values[node] = self._compute(node, values, markers or {})
+                if isinstance(node, Partition | BySize | Call):
+                    values[node] = self._recursion(markers or {}).value(node)
+                else:
+                    values[node] = self.compute(node, values, markers or {})
         return values[root]
 
-    def _compute(self, node: Node, values: Mapping[Node, Number], markers: _Markers) -> Number:
+    def _recursion(self, markers: _Markers) -> Recursion:
+        key = tuple(marker for marker, _ in markers.values())
+        if key not in self._recursions:
+            if len(self._recursions) > 8:  # Markers that change with the sizes are not met again.
+                self._recursions.popitem()
+            self._recursions[key] = Recursion(self, markers, self._numbers, self._budget)
+        return self._recursions[key]
+
+    def compute(self, node: Node, values: Mapping[Node, Number], markers: _Markers) -> Number:
         numbers = self._numbers
         if isinstance(node, Product):
             factors = [numbers.power(values[child], exponent) for child, exponent in node.powers]
@@ -96,7 +119,7 @@ class Evaluation:
             return numbers.tagged(node, numbers.rational(1), always=True)
         assert isinstance(node, OverCells)
         total = sum_over_cells(
-            node, self._crowds(node, values), values, self._asked, numbers, self._budget
+            node, self.crowds(node, values), values, self._asked, numbers, self._budget
         )
         return numbers.tagged(Scope(tuple(dict.fromkeys(c.domain for c in node.cells))), total)
 
@@ -115,11 +138,15 @@ class Evaluation:
         value = self._numbers.rational(scale)
         return value * self._numbers.exp(exponent) if exponent else value
 
+    def size(self, domain: int) -> int:
+        return sum(self._group_sizes(domain))
+
     def _group_sizes(self, domain: int) -> list[int]:
-        parent = self._vocabulary.domains[domain].parent
-        if parent is None:
+        if domain in self._instance.group_sizes:
             return self._instance.group_sizes[domain]
-        return [sum(self._group_sizes(parent)) - 1]
+        root = whole(domain)
+        size = sum(self._instance.group_sizes[root]) if is_known(root) else self.sizes[root]
+        return [max(0, size - taken(domain))]
 
     def _for_each(self, domain: int, child: Number) -> Number:
         numbers, sizes = self._numbers, self._group_sizes(domain)
@@ -133,7 +160,7 @@ class Evaluation:
         return numbers.tagged(Scope((domain,)), product(map(numbers.power, members, sizes)))
 
     def _select(self, node: Select, markers: _Markers) -> Number:
-        ends = [c * prod(sum(self._group_sizes(d)) for d in domains) for c, domains in node.terms]
+        ends = [c * prod(map(self.size, domains)) for c, domains in node.terms]
         low, high = sum(min(end, 0) for end in ends), sum(max(end, 0) for end in ends)
 
         def counted(least: int, most: int, may_saturate: bool) -> tuple[Marker, Number, bool]:
@@ -154,7 +181,7 @@ class Evaluation:
         parts = [marker.select(value) for marker, value, _ in (counted(*r, True) for r in ranges)]
         return reduce(add, parts) if parts else 0
 
-    def _crowds(self, node: OverCells, values: Mapping[Node, Number]) -> list[Crowd]:
+    def crowds(self, node: OverCells, values: Mapping[Node, Number]) -> list[Crowd]:
         """The groups of each domain, merged where these cells cannot tell them apart."""
         crowds = []
         # Objects are dealt to cells only if some atom between two of them depends on it.
@@ -165,7 +192,8 @@ class Evaluation:
             sizes = self._group_sizes(domain)
             lanes = {i: spread(values[weight], len(sizes)) for i, weight in weights.items()}
             varying = frozenset[int]().union(*(weight.varying for weight in weights.values()))
-            columns = [self._instance.parameters[index] for index in sorted(varying)]
+            parameters = (self._instance.parameters[index] for index in sorted(varying))
+            columns = [column for column in parameters if not isinstance(column, Probe)]
             alike: dict[Hashable, list[int]] = {}
             for group in range(len(sizes)):
                 alike.setdefault(tuple([column[group] for column in columns]), []).append(group)
@@ -176,12 +204,14 @@ class Evaluation:
                         kind = node.kinds.of_cell[cell] if isinstance(node, RowSum) else None
                         label = Member(domain, tuple(groups), cell, node.cells[cell].quotas, kind)
                         possible[cell] = self._numbers.tagged(label, mean, is_dealt)
-                crowds.append(Crowd(sum(shares), possible))
+                crowds += [Crowd(sum(shares), possible)] if sum(shares) else []
         return crowds
 
     def _mean(self, equals: Sequence[Number], shares: list[int]) -> Number:
         """The values are equal, but each may carry its own group's probe."""
         if not self.probes or all(value is equals[0] for value in equals):
             return equals[0]
-        total = self._numbers.rational(sum(shares))
-        return sum(value * (share / total) for value, share in zip(equals, shares, strict=True))
+        total, rational = sum(shares), self._numbers.rational
+        return sum(
+            v * rational(Fraction(share, total)) for v, share in zip(equals, shares, strict=True)
+        )

@@ -39,7 +39,7 @@ class Instance:
         return self._parameter(tuple(weights), varies=True)
 
     def probe(self, lanes: int) -> Parameter:
-        return self._parameter(Probe(lanes), varies=False)
+        return self._parameter(Probe(lanes), varies=lanes > 1)
 
     def _parameter(self, value: Factor | tuple[Weight, ...] | Probe, varies: bool) -> Parameter:
         self.parameters.append(value)

@@ -24,7 +24,7 @@ class Member(NamedTuple):
 
 
 class Pair(NamedTuple):
-    """The atoms between two objects in these cells or kinds, of which the first is not the later."""
+    """The atoms between two objects in these cells or kinds, the lower number first."""
 
     first: int
     second: int

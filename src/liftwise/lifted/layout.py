@@ -9,6 +9,7 @@ from collections.abc import Collection, Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from liftwise.lifted.domains import numbered
 from liftwise.lifted.encoding import Encoding
 from liftwise.limits import Budget
 from liftwise.logic.formulas import constants_in
@@ -51,7 +52,7 @@ class Layout:
                     self.individuals[constant.type][constant.name] = None
         for type_name, name in pinned:
             self.individuals[type_name][name] = None
-        self.blocks: list[Block] = []
+        self.blocks: dict[int, Block] = {}
         self._places: dict[Object, tuple[int, int]] = {}
         self._unobserved: dict[str, tuple[int, int]] = {}
         self._traits: dict[Object, list[int]] = {}
@@ -103,9 +104,9 @@ class Layout:
         def join(
             type_name: str, links: Hashable, traits: list[int], example: str | None, count: int
         ) -> tuple[int, int]:
-            domain = domains.setdefault((type_name, links), len(domains))
-            if domain == len(self.blocks):
-                self.blocks.append(Block(type_name))
+            domain = domains.setdefault((type_name, links), numbered(len(domains), is_known=True))
+            if domain not in self.blocks:
+                self.blocks[domain] = Block(type_name)
             block = self.blocks[domain]
             group = groups.setdefault((domain, tuple(sorted(traits))), len(block.examples))
             if group == len(block.examples):

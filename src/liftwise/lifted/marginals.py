@@ -13,6 +13,7 @@ from liftwise.errors import Source
 from liftwise.lifted.counting import Counter, Setting
 from liftwise.lifted.layout import Object
 from liftwise.lifted.shattering import Piece, Slot, Target
+from liftwise.lifted.sorts import base_type
 from liftwise.logic.formulas import Atom, Constant, Not
 from liftwise.logic.problem import Problem
 
@@ -42,12 +43,21 @@ class Marginals:
         self._setting = setting
         counter = Counter(problem, setting, targets, pinned)
         self._shattering = counter.shattering
+        self._symbols = counter.encoding.symbols
         self._refinements = counter.refinements()
         (self.total,), self._evaluation = next(self._refinements)
         self._narrower: dict[Hashable, Marginals] = {}  # Only the latest is kept.
         self._uncertain = 0
 
+    def _sorted(self, target: Target, objects: Sequence[Object]) -> list[Object]:
+        """The objects in the copies of their types that the arguments range over."""
+        return [
+            (sort, name)
+            for sort, (_, name) in zip(self._symbols[target[0]].types, objects, strict=True)
+        ]
+
     def orbit(self, target: Target, objects: Sequence[Object]) -> Orbit:
+        objects = self._sorted(target, objects)
         slots: dict[Object, Slot] = {}
         groups: list[tuple[int, int]] = []
         for one in objects:
@@ -66,7 +76,10 @@ class Marginals:
         blocks = [layout.blocks[domain] for domain, _ in orbit.groups]
         if len(blocks) > 1 and any(len(block.group_sizes) > 1 for block in blocks):
             # Probes tell groups apart on one argument only, so the others are pinned.
-            pinned = tuple(one for one in dict.fromkeys(objects) if layout.place(one))[:-1]
+            free = [
+                one for one in dict.fromkeys(self._sorted(target, objects)) if layout.place(one)
+            ]
+            pinned = tuple((base_type(sort), name) for sort, name in free[:-1])
             if any(kind in self._problem.order_types() for kind, _ in pinned):
                 return self._on_its_own(target, objects)
             if (target, pinned) not in self._narrower:

@@ -145,7 +145,7 @@ class PairTable:
                 for a, b in product(links, options)
             )
         links = [link._replace(weight=build.product([link.weight, *plain])) for link in links]
-        return tuple(map(_reversed, links) if swapped else links)
+        return tuple(map(Link.reversed, links) if swapped else links)
 
     def _weight(self, links: tuple[Link, ...]) -> Node:
         return links[0].weight if links else self._compiler.build.zero
@@ -154,7 +154,7 @@ class PairTable:
         """Without a placement, a pair is weighed once, with the earlier cell as its first."""
         rows: list[tuple[tuple[Link, ...], ...]] = []
         for index, one in enumerate(self._compiler.budget.track(self._cells, _TASK)):
-            known = [] if placement else [tuple(map(_reversed, row[index])) for row in rows]
+            known = [] if placement else [tuple(map(Link.reversed, row[index])) for row in rows]
             rest = (self._joint(one, c, (None, 0, 1), placement) for c in self._cells[len(known) :])
             rows.append((*known, *rest))
         return tuple(rows)
@@ -208,7 +208,3 @@ def _unit(atom: int, value: bool) -> Clause:
 
 def _plus(first: Amounts, second: Amounts) -> Amounts:
     return tuple(map(add, first, second))
-
-
-def _reversed(link: Link) -> Link:
-    return Link(link.second, link.first, link.weight)

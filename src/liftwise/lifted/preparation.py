@@ -27,12 +27,12 @@ from liftwise.logic.formulas import (
     Variable,
     compare,
     free_variables,
-    negate,
     rebuild,
     subformulas,
     substitute,
 )
 from liftwise.logic.model import Predicate
+from liftwise.logic.normal_forms import comparison, join, negation, quantified
 from liftwise.logic.problem import Problem
 
 SMALL_TYPE = 64
@@ -66,7 +66,7 @@ def narrowing_expansions(problem: Problem) -> set[str]:
     """Further small types whose expansion brings every rule down to two variables at a time."""
     chosen = choose_expansions(problem)
     by_size = sorted(small_types(problem), key=lambda name: (problem.size(name), name))
-    formulas = [rule.formula for rule in problem.rules]
+    formulas = [rule.constrained for rule in problem.rules]
     formulas += [exactly_one(p) for p in problem.predicates.values() if p.exactly_one]
     for part in (part for formula in formulas for part in subformulas(formula)):
         types = [variable.type for variable in free_variables(part)]
@@ -106,7 +106,7 @@ class Preparer:
 
     def _simplify(self, formula: Formula) -> Formula:
         if isinstance(formula, Among):
-            return _comparison(formula)
+            return comparison(formula)
         if isinstance(formula, Counting):
             return self._counting(formula)
         if isinstance(formula, Exists):
@@ -114,18 +114,18 @@ class Preparer:
             for binding in self._bindings(formula.variables):
                 case = self._simplify(substitute(formula.body, binding))
                 for variable in reversed(formula.variables):
-                    case = _exists(variable, case)
+                    case = quantified(variable, case)
                 cases.append(case)
-            return _join(Or, cases)
+            return join(Or, cases)
         formula = rebuild(formula, self._simplify)
         if isinstance(formula, Not):
-            return _negation(formula.body)
+            return negation(formula.body)
         if isinstance(formula, And | Or):
-            return _join(type(formula), formula.parts)
+            return join(type(formula), formula.parts)
         if isinstance(formula, Iff):
             for known, other in (formula.parts, formula.parts[::-1]):
                 if known in (TRUE, FALSE):
-                    return other if known == TRUE else _negation(other)
+                    return other if known == TRUE else negation(other)
         return formula
 
     def _counting(self, formula: Counting) -> Formula:
@@ -150,15 +150,15 @@ class Preparer:
         least, most = possible
         if set(coefficients) == {1}:
             if possible in ((0, 0), (1, high)):
-                some = _join(Or, [self._simplify(part) for part in parts])
-                return some if least else _negation(some)
+                some = join(Or, [self._simplify(part) for part in parts])
+                return some if least else negation(some)
             is_finite = not any(part.variables for part in parts)
             is_short = least <= 1 and most in (1, high)
             if is_finite and (is_short or len(free_variables(Or(parts))) > 1):
                 options = [part.body for part in parts]
-                return _join(
+                return join(
                     And,
-                    [self._at_least(least, options), _negation(self._at_least(most + 1, options))],
+                    [self._at_least(least, options), negation(self._at_least(most + 1, options))],
                 )
         bounds = Bounds(None if least == low else least, None if most == high else most)
         return Counting(parts, coefficients, bounds)
@@ -168,57 +168,4 @@ class Preparer:
 
     def _at_least(self, count: int, options: Sequence[Formula]) -> Formula:
         self.budget.reserve(2000 * count * comb(len(options), count), "expanding a count")
-        return _join(Or, [_join(And, chosen) for chosen in combinations(options, count)])
-
-
-def _negation(formula: Formula) -> Formula:
-    """Push a negation through conjunctions and disjunctions."""
-    if isinstance(formula, And | Or):
-        return _join(Or if isinstance(formula, And) else And, list(map(_negation, formula.parts)))
-    return negate(formula)
-
-
-def _join(connective: type[And] | type[Or], parts: Sequence[Formula]) -> Formula:
-    flat: list[Formula] = []
-    for part in parts:
-        flat += part.parts if isinstance(part, connective) else [part]
-    absorbing = FALSE if connective is And else TRUE
-    if absorbing in flat:
-        return absorbing
-    return flat[0] if len(flat) == 1 else connective(tuple(flat))
-
-
-def _comparison(formula: Among) -> Formula:
-    """Split into equalities of two variables, and memberships of a variable in constants."""
-    first, *others = formula.terms
-    if first in others:
-        return TRUE
-    variables = [other for other in others if isinstance(other, Variable)]
-    cases: list[Formula] = [Among((variable, first)) for variable in variables]
-    constants = [other for other in others if isinstance(other, Constant)]
-    if constants and isinstance(first, Variable):
-        cases.append(Among((first, *constants)))
-    return _join(Or, cases)
-
-
-def _exists(variable: Variable, body: Formula) -> Formula:
-    """Quantify as little of the body as possible, so that each part has few variables."""
-    if variable not in free_variables(body):
-        return body
-    if isinstance(body, And):
-        inside = [part for part in body.parts if variable in free_variables(part)]
-        if len(inside) < len(body.parts):
-            outside = [part for part in body.parts if variable not in free_variables(part)]
-            return _join(And, [*outside, _exists(variable, _join(And, inside))])
-    if isinstance(body, Or) and len(free_variables(body)) > 2:
-        return _join(Or, [_exists(variable, part) for part in body.parts])
-    if isinstance(body, Exists):
-        if len(free_variables(body.body)) > 2 and isinstance(body.body, And):
-            # The other order of elimination may be the one that needs just two variables.
-            inner = _exists(variable, body.body)
-            if isinstance(inner, And):
-                for other in body.variables:
-                    inner = _exists(other, inner)
-                return inner
-        return Exists((variable, *body.variables), body.body)
-    return Exists((variable,), body)
+        return join(Or, [join(And, chosen) for chosen in combinations(options, count)])

@@ -15,6 +15,7 @@ from liftwise.arithmetic import Number
 from liftwise.arithmetic.derivations import Tag
 from liftwise.errors import UnansweredError
 from liftwise.lifted.circuit import Mark
+from liftwise.lifted.domains import whole
 from liftwise.lifted.labels import Meeting, Member, Need, Pair, Removal, Row, Toward
 from liftwise.lifted.layout import Object
 from liftwise.lifted.shattering import Piece, Shattering, renumber
@@ -46,7 +47,6 @@ class Realiser:
     def __init__(
         self, shattering: Shattering, visible: Iterable[Object], walker: Walker, budget: Budget
     ) -> None:
-        self._domains = shattering.vocabulary.domains
         self._blocks = shattering.layout.blocks
         self._members = shattering.layout.members(visible)
         self._walker = walker
@@ -103,9 +103,7 @@ class Realiser:
             )
 
     def _bin(self, member: Member, bound: _Bound) -> _Bin:
-        domain = member.domain
-        while (parent := self._domains[domain].parent) is not None:
-            domain = parent
+        domain = whole(member.domain)
         if (domain, member.groups) not in self._bins:
             sizes = self._blocks[domain].group_sizes
             groups = range(len(sizes)) if member.groups is None else member.groups

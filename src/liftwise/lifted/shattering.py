@@ -70,9 +70,11 @@ class Shattering:
         self.vocabulary = Vocabulary(Builder(bool(worlds and worlds.best_only)), bool(worlds))
         self.instance = Instance(self.vocabulary.build)
         self._domains_of: dict[str, list[int]] = {name: [] for name in problem.populations}
-        self._sizes = [block.size for block in self.layout.blocks]
-        for block, size in zip(self.layout.blocks, self._sizes, strict=True):
-            domain = self.vocabulary.add_domain(Domain(block.type, is_single=size == 1))
+        self._sizes = {domain: block.size for domain, block in self.layout.blocks.items()}
+        self.vocabulary.largest_size = max(self._sizes.values(), default=0)
+        for domain, block in self.layout.blocks.items():
+            label = block.type + "'" * len(self._domains_of[block.type])
+            self.vocabulary.domains[domain] = Domain(label, block.type, self._sizes[domain] == 1)
             self._domains_of[block.type].append(domain)
             self.instance.group_sizes[domain] = block.group_sizes
 
@@ -184,10 +186,14 @@ class Shattering:
                 factors.append(probe)
             weights.append(build.product(factors))
         domains = tuple(domain for domain, _ in renumber(piece[1])[1])
-        marking = (piece, tuple(range(len(domains)))) if piece[0] in self._marked else (None, ())
-        relation = self.vocabulary.add_relation(
-            Relation(piece[0], domains, weights[0], weights[1], *marking)
+        variables = renumber(piece[1])[1]
+        shape = tuple(s if isinstance(s, str) else variables.index(s) for s in piece[1])
+        entry = Relation(
+            piece[0], domains, weights[0], weights[1], is_defined=symbol.is_defined, shape=shape
         )
+        if piece[0] in self._marked:
+            entry = entry._replace(piece=piece, variables=tuple(range(len(domains))))
+        relation = self.vocabulary.add_relation(entry)
         self.relations[piece] = relation
         forced = [False if t == 0 else True if f == 0 else None for t, f in observations]
         if len(set(forced)) > 1:

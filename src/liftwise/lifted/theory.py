@@ -10,6 +10,7 @@ from itertools import chain, groupby, islice, permutations, product
 from typing import Any, NamedTuple, TypeAlias
 
 from liftwise.lifted.circuit import Condition
+from liftwise.lifted.domains import is_known
 from liftwise.logic.model import Order
 
 Literal: TypeAlias = tuple[int, bool, tuple[int, ...]]
@@ -24,6 +25,11 @@ class Clause(NamedTuple):
     @property
     def relations(self) -> list[int]:
         return [literal[0] for literal in self.literals]
+
+    @property
+    def idle_variables(self) -> list[int]:
+        used = {variable for _, _, arguments in self.literals for variable in arguments}
+        return [variable for variable in range(len(self.domains)) if variable not in used]
 
 
 CONTRADICTION = Clause((), ())
@@ -84,6 +90,18 @@ class Theory(NamedTuple):
         return Theory(*map(frozenset, kinds.values()))
 
     @property
+    def is_wide(self) -> bool:
+        return any(len(clause.domains) > 2 for clause in self.clauses)
+
+    @property
+    def is_clausal(self) -> bool:
+        return not (self.tallies or self.orderings)
+
+    @property
+    def domains(self) -> list[int]:
+        return sorted({domain for part in self.parts for domain in part.domains})
+
+    @property
     def parts(self) -> list[Clause | Tally | Ordering]:
         return [*self.clauses, *self.tallies, *self.orderings]
 
@@ -96,8 +114,9 @@ class Theory(NamedTuple):
 def make_clause(domains: Sequence[int], literals: Iterable[Literal]) -> Clause:
     """A clause in canonical form.
 
-    Variables that no literal uses are dropped. That is sound because shattering makes only
-    clauses whose domains have enough objects.
+    A variable that no literal uses is dropped if its domain is known: shattering makes only
+    clauses whose domains have enough objects. Otherwise it stays, and the clause holds
+    vacuously while the domain is too small.
     """
     ordered = tuple(sorted(set(literals)))
     return _canonical(tuple(domains), ordered) if domains else Clause((), ordered)
@@ -105,7 +124,9 @@ def make_clause(domains: Sequence[int], literals: Iterable[Literal]) -> Clause:
 
 @lru_cache(maxsize=1 << 16)
 def _canonical(domains: tuple[int, ...], literals: tuple[Literal, ...]) -> Clause:
-    used = sorted({v for _, _, arguments in literals for v in arguments}, key=domains.__getitem__)
+    kept = {v for _, _, arguments in literals for v in arguments}
+    kept.update(v for v, domain in enumerate(domains) if not is_known(domain))
+    used = sorted(kept, key=domains.__getitem__)
     orders = product(*(permutations(run) for _, run in groupby(used, domains.__getitem__)))
 
     def renamed(order: tuple[tuple[int, ...], ...]) -> tuple[Literal, ...]:
@@ -114,6 +135,12 @@ def _canonical(domains: tuple[int, ...], literals: tuple[Literal, ...]) -> Claus
 
     # Any renaming is right; trying them all only makes equal clauses look equal.
     return Clause(tuple(domains[v] for v in used), min(map(renamed, islice(orders, 120))))
+
+
+def without_variables(clause: Clause, dropped: Sequence[int]) -> Clause:
+    kept = [v for v in range(len(clause.domains)) if v not in dropped]
+    literals = [(r, s, tuple(kept.index(v) for v in a if v in kept)) for r, s, a in clause.literals]
+    return make_clause([clause.domains[v] for v in kept], literals)
 
 
 def relations_of(theory: Iterable[Clause]) -> set[int]:

@@ -5,15 +5,21 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from liftwise.lifted.circuit import Builder, ForEach, Mark, Node
+from liftwise.lifted.domains import is_known, nested, numbered, taken, whole, without_one
 from liftwise.lifted.theory import CONTRADICTION, Clause, Tally, Theory, make_clause, restrict
+from liftwise.logic.formulas import atom_text
+from liftwise.logic.populations import display_name
+
+VARIABLE_NAMES = [*"xyzuvw", *(f"x{number}" for number in range(7, 200))]
+ONE = "\N{BULLET}"
+"""How an object that a rule has singled out is shown."""
 
 
 class Domain(NamedTuple):
     label: str
+    type: str
     is_single: bool = False
     """Whether it is known to hold exactly one object."""
-    parent: int | None = None
-    """If set, this domain is its parent less one object."""
 
 
 class Relation(NamedTuple):
@@ -26,6 +32,19 @@ class Relation(NamedTuple):
     """Set if its true atoms are to be marked."""
     variables: tuple[int, ...] = ()
     """The piece's variables: those already bound, outermost first, then the arguments."""
+    is_defined: bool = False
+    """Whether it only names a soft rule's formula, and so is decided by the other relations."""
+    shape: tuple[str | int, ...] = ()
+    """For display, each argument of the predicate: a name, or a position among `domains`."""
+
+    def fixing(self, names: Mapping[int, str], domains: Sequence[int]) -> "Relation":
+        """The relation with the arguments at some positions fixed to named objects."""
+        kept = [position for position in range(len(self.domains)) if position not in names]
+        shape = (
+            s if isinstance(s, str) else names[s] if s in names else kept.index(s)
+            for s in self.shape
+        )
+        return self._replace(domains=tuple(domains), shape=tuple(shape))
 
 
 @dataclass
@@ -33,16 +52,29 @@ class Vocabulary:
     build: Builder = field(default_factory=Builder)
     keeps_worlds: bool = False
     """Whether the circuit must tell which worlds it sums, for sampling."""
-    domains: list[Domain] = field(default_factory=list)
+    largest_size: int = 0
+    """Of any domain. It steers choices between rules, and never changes a count."""
+    domains: dict[int, Domain] = field(default_factory=dict)
+    """With nothing taken out."""
     relations: list[Relation] = field(default_factory=list)
     observed: dict[int, list[bool | None]] = field(default_factory=dict)
     """For a unary relation with evidence, the value that each group of its domain must take."""
-    _rests: dict[int, int] = field(default_factory=dict)
+    _parts: dict[Hashable, int] = field(default_factory=dict)
     _derived: dict[Hashable, int] = field(default_factory=dict)
 
-    def add_domain(self, domain: Domain) -> int:
-        self.domains.append(domain)
-        return len(self.domains) - 1
+    def add_domain(self, domain: Domain, is_known: bool = True) -> int:
+        self.domains[number := numbered(len(self.domains), is_known)] = domain
+        return number
+
+    def part(self, domain: int, key: Hashable, label: str) -> int:
+        """A domain of any size that a rule makes from another, once for each key."""
+        if (domain, key) not in self._parts:
+            made = Domain(label, self.domains[whole(domain)].type)
+            self._parts[domain, key] = self.add_domain(made, is_known=False)
+        return self._parts[domain, key]
+
+    def is_single(self, domain: int) -> bool:
+        return domain in self.domains and self.domains[domain].is_single
 
     def add_relation(self, relation: Relation) -> int:
         self.relations.append(relation)
@@ -54,40 +86,38 @@ class Vocabulary:
             self._derived[key] = self.add_relation(relation)
         return self._derived[key]
 
-    def without_one(self, domain: int) -> int:
-        if domain not in self._rests:
-            rest = Domain(f"{self.domains[domain].label}'", parent=domain)
-            self._rests[domain] = self.add_domain(rest)
-        return self._rests[domain]
-
-    def nested(self, domains: Sequence[int]) -> tuple[int, ...]:
-        """What each of several distinct objects ranges over, given those before it."""
-        result = []
-        for position, domain in enumerate(domains):
-            for _ in range(domains[:position].count(domain)):
-                domain = self.without_one(domain)
-            result.append(domain)
-        return tuple(result)
-
     def slice(self, relation: int, positions: tuple[int, ...]) -> int:
         """The relation with some arguments bound in turn to objects, which leave their domains."""
         if (relation, positions) in self._derived:
             return self._derived[relation, positions]
-        whole = self.relations[relation]
-        kept = [i for i in range(len(whole.domains)) if i not in positions]
-        domains = [whole.domains[i] for i in kept]
-        for fixed in self.nested([whole.domains[i] for i in positions]):
-            domains = [self.without_one(d) if d == fixed else d for d in domains]
-        bound = len(whole.variables) - len(whole.domains)
+        entry = self.relations[relation]
+        kept = [i for i in range(len(entry.domains)) if i not in positions]
+        domains = [entry.domains[i] for i in kept]
+        for fixed in nested(tuple(entry.domains[i] for i in positions)):
+            domains = [without_one(d) if d == fixed else d for d in domains]
+        bound = len(entry.variables) - len(entry.domains)
         order = [*range(bound), *(bound + i for i in [*positions, *kept])]
-        variables = tuple(whole.variables[i] for i in order) if whole.piece else ()
+        variables = tuple(entry.variables[i] for i in order) if entry.piece else ()
         return self.derive(
-            (relation, positions), whole._replace(domains=tuple(domains), variables=variables)
+            (relation, positions),
+            entry.fixing(dict.fromkeys(positions, ONE), domains)._replace(variables=variables),
         )
 
+    def domain_text(self, domain: int) -> str:
+        return self.domains[whole(domain)].label + f" \N{MINUS SIGN} {ONE}" * taken(domain)
+
+    def atom_text(self, relation: int, variables: Sequence[str] = VARIABLE_NAMES) -> str:
+        entry = self.relations[relation]
+        names = (display_name(s) if isinstance(s, str) else variables[s] for s in entry.shape)
+        return atom_text(entry.symbol.replace(" ", ""), names)
+
     def for_each(self, domain: int, child: Node) -> Node:
-        is_needless = self.domains[domain].is_single and not self.keeps_worlds
-        if is_needless or child in (self.build.one, self.build.zero):
+        is_needless = self.is_single(domain) and not self.keeps_worlds
+        if (
+            is_needless
+            or child is self.build.one
+            or (child is self.build.zero and is_known(domain))
+        ):
             return child
         return self.build.make(ForEach, domain, child)
 
@@ -104,7 +134,7 @@ class Vocabulary:
     def weight(self, relation: int, value: bool | None) -> Node:
         """The weight of a whole relation that is true, false or free."""
         node = self.atom_weight(relation, value)
-        for domain in reversed(self.nested(self.relations[relation].domains)):
+        for domain in reversed(nested(self.relations[relation].domains)):
             node = self.for_each(domain, node)
         return node
 

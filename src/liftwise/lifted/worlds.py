@@ -164,7 +164,8 @@ class WorldFinder:
         """An unnamed object gets a name that no other has, so that a world reads back."""
         if (number := stand_in_number(name)) is None:
             return name
-        name = f"{type_name.capitalize() if self._problem.naming == 'lower' else type_name.lower()}{number + 1}"
+        stem = type_name.capitalize() if self._problem.naming == "lower" else type_name.lower()
+        name = f"{stem}{number + 1}"
         while name in self._problem.objects(type_name):
             name += "_"
         return name

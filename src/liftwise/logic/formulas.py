@@ -201,6 +201,11 @@ def free_variables(formula: Formula) -> tuple[Variable, ...]:
     return tuple(variable for variable in dict.fromkeys(found) if variable not in bound)
 
 
+def width(formula: Formula) -> int:
+    """The most variables that any part of the formula has free at once."""
+    return max(len(free_variables(part)) for part in subformulas(formula))
+
+
 def substitute(formula: Formula, binding: Mapping[Variable, Term]) -> Formula:
     """Replace free variables. The new terms must not be variables that the formula binds."""
     if isinstance(formula, Atom | Among):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from math import prod
 
 from liftwise.logic.formulas import Variable, constant_text
-from liftwise.logic.populations import stand_in, stand_in_number
+from liftwise.logic.populations import display_name, stand_in, stand_in_number
 from liftwise.logic.problem import Problem
 
 
@@ -34,6 +34,5 @@ def groundings(
 
 
 def object_text(name: str, problem: Problem) -> str:
-    """Unnamed objects of a type print as _1, _2 and so on, and are distinct."""
-    number = stand_in_number(name)
-    return constant_text(name, problem.naming) if number is None else f"_{number + 1}"
+    is_named = stand_in_number(name) is None
+    return constant_text(name, problem.naming) if is_named else display_name(name)

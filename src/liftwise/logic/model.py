@@ -9,7 +9,7 @@ from fractions import Fraction
 from typing import Literal, NamedTuple, TypeAlias
 
 from liftwise.errors import InputError, Source, suggest
-from liftwise.logic.formulas import Formula, Naming
+from liftwise.logic.formulas import And, Formula, Naming, implies
 
 Rational: TypeAlias = Fraction | int
 Weights: TypeAlias = tuple[Rational, Rational]
@@ -92,6 +92,15 @@ class Rule:
     formula: Formula
     source: Source
     factor: Factor | None = None
+    where: Formula | None = None
+    """Comparisons that pick out the groundings that exist."""
+
+    @property
+    def constrained(self) -> Formula:
+        """One formula for all groundings: the others hold if it is hard, and fail if it is soft."""
+        if self.where is None:
+            return self.formula
+        return And((self.where, self.formula)) if self.factor else implies(self.where, self.formula)
 
 
 @dataclass(frozen=True)

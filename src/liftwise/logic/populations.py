@@ -7,7 +7,7 @@ from itertools import chain, islice
 from liftwise.errors import InputError, Source, suggest
 from liftwise.limits import MAX_OBJECTS
 from liftwise.logic.evidence import Facts, fact_source
-from liftwise.logic.formulas import Formula, constant_text, constants_in
+from liftwise.logic.formulas import TRUE, Formula, constant_text, constants_in
 from liftwise.logic.model import Model, Objects, Type
 
 _UNNAMED = "\0"  # No reader lets this character into a name.
@@ -39,6 +39,12 @@ def stand_in_number(name: str) -> int | None:
     return int(name[1:]) if name.startswith(_UNNAMED) else None
 
 
+def display_name(name: str) -> str:
+    """Unnamed objects of a type show as _1, _2 and so on, and are distinct."""
+    number = stand_in_number(name)
+    return name if number is None else f"_{number + 1}"
+
+
 def settle_populations(
     model: Model,
     facts: Facts,
@@ -62,6 +68,9 @@ def settle_populations(
                 (arguments[position] for arguments in table),
                 _sources(predicate, facts, position),
             )
+    for rule in model.rules:
+        for constant in constants_in(rule.where or TRUE):
+            rosters[constant.type].expect(constant.name, rule.source, rosters.values())
     for formula, source in asked:
         for constant in constants_in(formula):
             rosters[constant.type].admit(constant.name, source, may_enlarge=False)
@@ -101,7 +110,7 @@ class _Roster:
         return (MAX_OBJECTS if self.size is None else self.size) - len(self.kind.objects)
 
     def admit(self, name: str, source: Source, may_enlarge: bool) -> None:
-        if name in self.new or name in self.kind.objects:
+        if self.knows(name):
             return
         if len(self.new) >= self._room() or (self.size is None and not may_enlarge):
             size = len(self.population().objects)
@@ -113,6 +122,22 @@ class _Roster:
                 f"{suggest(name, known, '')} {enlarge}".strip(),
             )
         self.new[name] = None
+
+    def knows(self, name: str) -> bool:
+        return name in self.new or name in self.kind.objects
+
+    def expect(self, name: str, source: Source, rosters: Iterable["_Roster"]) -> None:
+        """A constraint makes no objects: a misspelt one would silently constrain nothing."""
+        if not self.knows(name):
+            homes = [roster.kind.name for roster in rosters if roster.knows(name)]
+            known = islice(chain(self.kind.objects, self.new), 10_000)
+            fix = suggest(name, known, f"List it in the braces of {self.kind.name}.")
+            raise InputError(
+                f"the constraint names {constant_text(name)}, "
+                f"which is not an object of type {self.kind.name}",
+                source,
+                f"It is of type {homes[0]}." if homes else fix,
+            )
 
     def admit_all(self, names: Iterable[str], located: Iterable[tuple[str, Source]]) -> None:
         """Admit a column of evidence in bulk; `located` is read only to report an error."""

@@ -4,7 +4,13 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
+from html import escape
 from typing import NamedTuple
+
+from liftwise.errors import InputError
+from liftwise.logic import display
+from liftwise.logic.display import ExplainedStep, html_table
+from liftwise.logic.formulas import constant_text
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,6 +24,26 @@ class Result:
     added: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Objects by which the rules or the evidence enlarged a listed type."""
 
+    def provenance(self) -> list[tuple[str, str]]:
+        """How the answer was obtained, as rows of a table."""
+        rows = [("method", f"{self.method}, {'exact' if self.exact else 'not exact'}")]
+        if self.sizes:
+            rows.append(("sizes", ", ".join(f"{name} = {n:,}" for name, n in self.sizes.items())))
+        rows.append(("closed", ", ".join(self.closed) or "none"))
+        for name, objects in self.added.items():
+            more = f" and {len(objects) - 20:,} more" if len(objects) > 20 else ""
+            rows.append(
+                ("added", f"to {name}: {', '.join(map(constant_text, objects[:20]))}{more}")
+            )
+        return rows
+
+    def _body_html(self) -> str:
+        return ""
+
+    def _repr_html_(self) -> str:
+        """Notebooks show this."""
+        return self._body_html() + html_table(self.provenance())
+
 
 @dataclass(frozen=True, kw_only=True)
 class CountResult(Result):
@@ -26,6 +52,14 @@ class CountResult(Result):
     sign: int
     count: Fraction | None = field(default=None, repr=False)
     """The count itself, if it was asked for with `exact=True`."""
+
+    def _body_html(self) -> str:
+        rows = [("log count", f"{self.log_count:f}"), ("sign", str(self.sign))]
+        is_short = (
+            self.count is not None
+            and max(abs(self.count.numerator), self.count.denominator) < 10**200
+        )
+        return html_table([("count", str(self.count)), *rows] if is_short else rows)
 
 
 class Probability(NamedTuple):
@@ -99,6 +133,20 @@ class QueryResult(Result):
                 return answer
         raise KeyError(key)
 
+    def _body_html(self) -> str:
+        rows = []
+        for answer in self.answers:
+            if isinstance(answer, Distribution):
+                rows += [
+                    (f"{answer.query} = {v}", p.digits, "") for v, p in answer.certified.items()
+                ]
+            else:
+                bindings = "".join(f", {v}={name}" for v, name in (answer.bindings or {}).items())
+                rows.append(
+                    (answer.query + bindings, answer.certified.digits, str(answer.groundings or ""))
+                )
+        return html_table(rows, ("query", "probability", "groundings"))
+
 
 @dataclass(frozen=True, kw_only=True)
 class WorldsResult(Result):
@@ -111,6 +159,13 @@ class SampleResult(WorldsResult):
     worlds: tuple[tuple[str, ...], ...]
     """For each independent draw, the queried atoms that are true."""
 
+    def _body_html(self) -> str:
+        rows = [
+            (str(i), " ".join(world[:100]) + " ..." * (len(world) > 100))
+            for i, world in enumerate(self.worlds, 1)
+        ]
+        return html_table(rows, ("world", "true atoms"))
+
 
 @dataclass(frozen=True, kw_only=True)
 class MapResult(WorldsResult):
@@ -120,3 +175,38 @@ class MapResult(WorldsResult):
     """How many atoms of each queried predicate are true there, listed or not."""
     log_weight: Decimal
     optimal: bool = True
+
+    def _body_html(self) -> str:
+        return html_table(
+            [(atom,) for atom in self.true], (f"true, at log weight {self.log_weight:f}",)
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Explanation(Result):
+    declined: Mapping[str, str] = field(default_factory=dict)
+    """Why each other method was not used."""
+    steps: tuple[ExplainedStep, ...] = ()
+    legend: Mapping[str, str] = field(default_factory=dict)
+    cost: str = ""
+    formula: tuple[str, ...] = ()
+    """Equations for the count: a closed form, or recurrences."""
+    latex: tuple[str, ...] = ()
+
+    @property
+    def dot(self) -> str:
+        return display.dot(self.steps, self.legend, self.formula)
+
+    def picture(self, format: str = "svg") -> bytes:
+        """The circuit as svg, png or pdf. Needs Graphviz's `dot` on the path."""
+        return display.picture(self.dot, format)
+
+    def _body_html(self) -> str:
+        try:
+            circuit = "<svg" + self.picture().decode().partition("<svg")[2]
+        except InputError:
+            circuit = html_table(
+                [(str(s.number), s.rule, s.detail, "; ".join(s.theory)) for s in self.steps]
+            )
+        equations = "".join(f"<p>\\[{escape(line)}\\]</p>" for line in self.latex)
+        return circuit + equations + html_table([("cost", self.cost), *self.declined.items()])

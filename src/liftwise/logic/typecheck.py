@@ -7,21 +7,45 @@ from liftwise.errors import InputError, Source
 from liftwise.logic.formulas import (
     TRUE,
     Among,
+    And,
     Atom,
     Constant,
     Exists,
     Formula,
+    Not,
+    Or,
     Term,
     Variable,
+    children,
+    free_variables,
     rebuild,
     subformulas,
 )
-from liftwise.logic.model import Model, check_arity
+from liftwise.logic.model import Model, Rule, check_arity
 
 
 def typecheck(formula: Formula, model: Model, source: Source) -> Formula:
     """The formula with declared predicate names, typed terms and bound variables named apart."""
     return _Checker(model, source).check(formula)
+
+
+def typecheck_rule(rule: Rule, model: Model) -> Rule:
+    if rule.where is None:
+        return replace(rule, formula=typecheck(rule.formula, model, rule.source))
+    for part in subformulas(rule.where):
+        if not isinstance(part, Among | And | Or | Not):
+            fix = "Use =, !=, in and not in, joined by !, ^ and v."
+            raise InputError(
+                "a constraint can only compare variables and constants", rule.source, fix
+            )
+    if strangers := set(free_variables(rule.where)) - set(free_variables(rule.formula)):
+        name = min(variable.name for variable in strangers)
+        cause = f"the constraint is on {name}, which is not a free variable of the formula"
+        raise InputError(
+            cause, rule.source, "Correct the name, or start a constant with a capital."
+        )
+    formula, where = children(typecheck(And((rule.formula, rule.where)), model, rule.source))
+    return replace(rule, formula=formula, where=where)
 
 
 def _spelling(term: Term) -> str:

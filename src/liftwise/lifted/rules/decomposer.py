@@ -1,9 +1,11 @@
 """The decomposer: objects that share no atom are independent, and all alike."""
 
 from collections.abc import Mapping, Sequence
+from functools import partial
 
 from liftwise.lifted.compiler import Compiler, Steps
-from liftwise.lifted.theory import Clause, Literal, Tally, Theory, make_clause
+from liftwise.lifted.domains import without_one
+from liftwise.lifted.theory import Clause, Literal, Tally, Theory, without_variables
 from liftwise.lifted.vocabulary import Vocabulary
 
 _Uses = list[tuple[int, Mapping[int, int]]]
@@ -19,6 +21,7 @@ def decomposer(compiler: Compiler, theory: Theory) -> Steps:
     for variable, domain in enumerate(parts[0].domains):
         if positions := _root_positions(uses, variable):
             sliced = Theory.of(_sliced(part, domain, positions, vocabulary) for part in parts)
+            compiler.note(partial(vocabulary.domain_text, domain))
             return vocabulary.for_each(domain, (yield sliced))
     return None
 
@@ -55,17 +58,17 @@ def _root_positions(parts: Sequence[_Uses], first_root: int) -> dict[int, int] |
 def _sliced(
     part: Clause | Tally, domain: int, positions: Mapping[int, int], vocabulary: Vocabulary
 ) -> Clause | Tally:
-    domains = [vocabulary.without_one(d) if d == domain else d for d in part.domains]
+    domains = [without_one(d) if d == domain else d for d in part.domains]
 
     def cut(literal: Literal) -> Literal:
         relation, sign, arguments = literal
         at = positions[relation]
         return vocabulary.slice(relation, (at,)), sign, arguments[:at] + arguments[at + 1 :]
 
-    if isinstance(part, Clause):
-        return make_clause(domains, map(cut, part.literals))
     relation, places = _uses(part)[0]
     root = next(v for v in places if places[v] == positions[relation])
+    if isinstance(part, Clause):
+        return without_variables(Clause(tuple(domains), tuple(map(cut, part.literals))), [root])
     terms = []
     for term in part.terms:
         at = positions[term.relation]

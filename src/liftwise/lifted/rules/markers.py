@@ -3,6 +3,7 @@
 from liftwise.lifted.cells import fits_cells
 from liftwise.lifted.circuit import Charge, Select
 from liftwise.lifted.compiler import Compiler, Steps
+from liftwise.lifted.domains import nested
 from liftwise.lifted.theory import Ordering, Tally, Theory, make_clause
 from liftwise.lifted.vocabulary import Vocabulary
 
@@ -39,7 +40,7 @@ def size_marker(compiler: Compiler, theory: Theory) -> Steps:
     rest = _renamed(theory._replace(tallies=theory.tallies - {tally}), marked)
     child = compiler.smoothed((yield rest), rest, marked.values())
     terms = tuple(
-        (term.coefficient, vocabulary.nested(vocabulary.relations[term.relation].domains))
+        (term.coefficient, nested(vocabulary.relations[term.relation].domains))
         for term in tally.terms
     )
     return compiler.build.make(Select, marker, tally.condition, terms, child)

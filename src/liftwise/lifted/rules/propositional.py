@@ -15,12 +15,15 @@ def _conditioned(compiler: Compiler, theory: Theory, values: dict[int, bool]) ->
 
 def unit_propagation(compiler: Compiler, theory: Theory) -> Steps:
     """A clause of one literal fixes every atom of its relation."""
-    units = dict(clause.literals[0][:2] for clause in theory.clauses if len(clause.literals) == 1)
+    singles = (clause for clause in theory.clauses if len(clause.literals) == 1)
+    units = dict(clause.literals[0][:2] for clause in singles if not clause.idle_variables)
     for ordering in theory.orderings:
         for relation in ordering.relations:
             units.pop(relation, None)  # The order must still be checked against it.
     if not units:
         return None
+    text = compiler.vocabulary.atom_text
+    compiler.note(lambda: ", ".join(sorted({"!" * (not units[r]) + text(r) for r in units})))
     return (yield from _conditioned(compiler, theory, units))
 
 
@@ -48,6 +51,7 @@ def shannon(compiler: Compiler, theory: Theory) -> Steps:
     early = {r for clause in theory.clauses if clause.domains for r in clause.relations}
     early |= {tally.guard[0] for tally in theory.tallies if tally.guard}
     atom = max(uses, key=lambda relation: (relation in early, uses[relation], -relation))
+    compiler.note(lambda: compiler.vocabulary.atom_text(atom), ("true", "false"))
     cases = []
     for value in (True, False):
         cases.append((yield from _conditioned(compiler, theory, {atom: value})))

@@ -50,13 +50,9 @@ def sum_cells(
         return reduce(add, weights.values()) if weights else 0
 
     ways: list[tuple[int, Callable[[], Number]]] = [(plain.forecast()[0], every_term)]
-    # With many crowds that each span several kinds, the forecast itself would be slow.
-    mixed = sum(
-        len({(kinds.of_cell[i], *[c[i] for c, _ in limits]) for i in w}) > 1 for _, w in crowds
-    )
-    if mixed < 30 and not numbers.keeps_worlds:
-        by_kind = KindSum(crowds, kinds, limits, numbers)
-        ways.append((by_kind.cost, lambda: by_kind.total(budget)))
+    if not numbers.keeps_worlds:
+        by_kind = KindSum(crowds, kinds, limits, numbers, budget)
+        ways.append((by_kind.cost, by_kind.total))
     if isinstance(numbers, Rationals) and not limits:
         twins = TwinSum(merged, pairs, numbers, budget)
         ways += [] if twins.cost is None else [(twins.cost, twins.total)]
@@ -186,7 +182,7 @@ def _tabulation(
     # The limits apply to the whole, so here they only keep different charges apart.
     unbounded = [Limit(charges, Bounds()) for charges, _ in limits]
     stages = stages_of(crowds, pairs, [], numbers, budget)
-    return Frontier(stages, pairs, lambda _, cell: views[cell], unbounded)
+    return Frontier(stages, pairs, views.__getitem__, unbounded)
 
 
 def _window(crowd: Crowd) -> int:

@@ -38,6 +38,8 @@ def sum_over_cells(
 ) -> Number:
     if not all(crowd.weights for crowd in crowds):
         return 0
+    if not crowds:
+        return numbers.rational(1)
     if isinstance(node, QuotaSum):
         return quota_sum(crowds, node, Exchange(values, numbers, budget))
     if isinstance(node, OrderedSum):
@@ -45,9 +47,9 @@ def sum_over_cells(
     assert isinstance(node, CellSum | RowSum)
     kinds = _kinds(node, node.kinds, values, numbers, budget)
     if isinstance(node, RowSum):
-        by_kind = KindSum(crowds, kinds, [], numbers)
+        by_kind = KindSum(crowds, kinds, [], numbers, budget)
         budget.forecast(by_kind.cost, "summing over cell counts")
-        return by_kind.total(budget)
+        return by_kind.total()
     pairs = _pairs(node.pairs, values, numbers)
     totals = [([cell.charges[i] for cell in node.cells], c) for i, c in enumerate(node.totals)]
     return sum_with_totals(crowds, pairs, kinds, totals, asked, numbers, budget)
@@ -89,4 +91,8 @@ def _kinds(
             total = marker.select(total)
         return numbers.tagged(Row(cell), total)
 
-    return Kinds(table.of_cell, _pairs(table.between, values, numbers), row)
+    # Where worlds are kept, a row's tag names its cell, so no two rows are alike.
+    names = [
+        (c.quotas, table.toward[i], i * numbers.keeps_worlds) for i, c in enumerate(node.cells)
+    ]
+    return Kinds(table.of_cell, _pairs(table.between, values, numbers), row, names)

@@ -185,10 +185,10 @@ class Frontier:
         self,
         stages: Sequence[Stage],
         pairs: Pairs,
-        label: Callable[[int, int], Hashable] = lambda stage, cell: None,
+        label: Callable[[int], Hashable] = lambda cell: None,
         limits: Sequence[Limit] = (),
     ) -> None:
-        """The final table keeps apart the objects whose stage and cell get different labels."""
+        """The final table keeps apart the objects whose cells get different labels."""
         self._stages = stages
         self._limits = limits
         self._pairs = pairs
@@ -203,14 +203,11 @@ class Frontier:
         futures.pop()
         self._moves: list[_Move] = []
         classes: list[tuple[int, tuple[Hashable, ...]]] = []
-        for index, stage in enumerate(stages):
+        for stage in stages:
             future = futures.pop()
             members = [
                 *classes,
-                *(
-                    (cell, (label(index, cell), *[c[cell] for c, _ in limits]))
-                    for cell in stage.cells
-                ),
+                *((cell, (label(cell), *[c[cell] for c, _ in limits])) for cell in stage.cells),
             ]
             found: dict[tuple[int, tuple[Hashable, ...]], tuple[int, int]] = {}
             places = [found.setdefault((future[c], tag), (len(found), c))[0] for c, tag in members]
@@ -220,7 +217,6 @@ class Frontier:
             )
             classes = [(cell, key[1]) for key, (_, cell) in found.items()]
         self._final_cells = [cell for cell, _ in classes]
-        self.final_labels = [tag[0] for _, tag in classes]
 
     def forecast(self) -> tuple[int, int]:
         """Upper bounds on the steps of `table`, and on its entries."""
@@ -279,3 +275,14 @@ class Frontier:
             if may_be_nonzero(weight):
                 key, term = tuple(after), value * weight
                 following[key] = following[key] + term if key in following else term
+
+
+def partitions(crowds: Sequence[Crowd], numbers: Arithmetic, budget: Budget) -> Table:
+    """The weight of each way to count the crowds' objects into cells, without any pairs."""
+    if not all(crowd.weights for crowd in crowds):
+        return Table([], {})
+    width = 1 + max((cell for crowd in crowds for cell in crowd.weights), default=0)
+    pairs = Pairs([[1] * width] * width, [[1] * width] * width)
+    frontier = Frontier(stages_of(crowds, pairs, [], numbers, budget), pairs, lambda cell: cell)
+    budget.forecast(frontier.forecast()[0], _TASK)
+    return frontier.table(numbers, budget)

@@ -81,11 +81,15 @@ class Exchange:
         return sorted(options, key=lambda option: -sum(option.cost))
 
     def _outcomes(
-        self, links: tuple[Link, ...], quotas: Quotas, other: int, size: int
+        self, links: tuple[Link, ...], quotas: Quotas, other: int, size: int, later: int
     ) -> list[Outcome]:
-        """Links run from an object with these quotas to `size` objects in the state `other`."""
+        """Links run from an object with these quotas to `size` objects in the state `other`.
+
+        The object will meet `later` more objects, which must be enough for its quotas.
+        """
         options = self.options(links, quotas, other)
-        return list(self._share(options, Outcome(quotas, (), 1), size)) if options else []
+        shares = self._share(options, Outcome(quotas, (), 1), size) if options else ()
+        return [outcome for outcome in shares if is_met(outcome.quotas, later)]
 
     def _share(self, options: list[Option], sofar: Outcome, size: int) -> Iterator[Outcome]:
         (cost, after, weight), later = options[0], options[1:]

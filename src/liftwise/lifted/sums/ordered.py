@@ -64,7 +64,7 @@ class _Queue:
 
     def _links_back(self, placement: Placement, earlier: int, later: int) -> tuple[Link, ...]:
         links = self._node.links[placement][earlier][later]
-        return tuple(Link(link.second, link.first, link.weight) for link in links)
+        return tuple(map(Link.reversed, links))
 
     def _example(self, cell: int, quotas: Quotas, placements: list[Placement]) -> int:
         """One state for all earlier objects that weigh the same with every later one."""
@@ -124,7 +124,9 @@ class _Queue:
                 if placement
                 else (quotas, far + batch, near, sofar * weight)
                 for before, far, near, sofar in partial
-                for quotas, batch, weight in exchange.outcomes(links, before, state, count)
+                for quotas, batch, weight in exchange.outcomes(
+                    links, before, state, count, self.objects
+                )
             ]
         return partial
 

@@ -16,9 +16,9 @@ from liftwise.arithmetic.derivations import has_tags
 from liftwise.arithmetic.systems import product
 from liftwise.lifted.circuit import QuotaSum
 from liftwise.lifted.labels import Need, Removal
-from liftwise.lifted.sums.frontier import Frontier, stages_of
+from liftwise.lifted.sums.frontier import partitions
 from liftwise.lifted.sums.links import Exchange, Outcome, Quotas, is_met
-from liftwise.lifted.sums.terms import Crowd, Pairs
+from liftwise.lifted.sums.terms import Crowd
 from liftwise.logic.formulas import Bounds
 
 _TASK = "summing over quotas"
@@ -36,9 +36,12 @@ def histogram(parts: Sequence[tuple[int, int]]) -> Histogram:
 def quota_sum(crowds: list[Crowd], node: QuotaSum, exchange: Exchange) -> Number:
     budget, numbers = exchange.budget, exchange.numbers
     objects = sum(crowd.size for crowd in crowds)
-    levels = {objects: _starts(crowds, node, exchange)}
-    steps, held = _Steps(node, exchange), len(levels[objects])
-    pending = [-objects]  # Steps can remove many objects at once, so levels are sparse.
+    steps = _Steps(node, exchange)
+    levels = steps.opening(_starts(crowds, node, exchange), objects)
+    held = sum(map(len, levels.values()))
+    pending = sorted(
+        -left for left in levels
+    )  # A step can remove many objects, so levels are sparse.
     while pending and (left := -heapq.heappop(pending)):
         for state, value in levels.pop(left).items():
             budget.check(_TASK, objects - left, objects)
@@ -56,25 +59,27 @@ def quota_sum(crowds: list[Crowd], node: QuotaSum, exchange: Exchange) -> Number
 def _starts(crowds: list[Crowd], node: QuotaSum, exchange: Exchange) -> dict[Histogram, Number]:
     """The weight of each way to give the objects their cells."""
     numbers = exchange.numbers
+    objects = sum(crowd.size for crowd in crowds)
+    # Among a few objects, unbounded links cost less than twice as many states would.
+    is_signed = objects > 8 and not numbers.keeps_worlds
     live = sorted({cell for crowd in crowds for cell in crowd.weights})
     first: dict[Hashable, int] = {}
-    alike = {c: first.setdefault(tuple(node.links[c][o] for o in live), c) for c in live}
+    alike = {
+        c: first.setdefault((node.cells[c].unlinked, *(node.links[c][o] for o in live)), c)
+        for c in live
+    }
     by_state = []
     for size, weights in crowds:
         merged: dict[int, Number] = {}
         for cell, weight in weights.items():
             quotas = node.cells[cell].quotas
-            for sign, variant in [(1, quotas)] if numbers.keeps_worlds else _bounded(quotas):
+            if not is_met(quotas, objects - 1):
+                continue
+            for sign, variant in _bounded(quotas) if is_signed else [(1, quotas)]:
                 state = exchange.state(Need(cell if numbers.keeps_worlds else alike[cell], variant))
                 merged[state] = merged[state] + sign * weight if state in merged else sign * weight
         by_state.append(Crowd(size, merged))
-    ones = [[1] * len(exchange.needs)] * len(exchange.needs)
-    pairs = Pairs(ones, ones)
-    frontier = Frontier(
-        stages_of(by_state, pairs, [], numbers, exchange.budget), pairs, lambda _, s: s
-    )
-    exchange.budget.forecast(frontier.forecast()[0], _TASK)
-    table = frontier.table(numbers, exchange.budget)
+    table = partitions(by_state, numbers, exchange.budget)
     return {histogram(list(zip(table.cells, c, strict=True))): w for c, w in table.weights.items()}
 
 
@@ -92,9 +97,10 @@ def _bounded(quotas: Quotas) -> Iterator[tuple[int, Quotas]]:
 
 class _Steps:
     def __init__(self, node: QuotaSum, exchange: Exchange) -> None:
+        self._cells = node.cells
         self._links = node.links
         self._exchange = exchange
-        self._urgency = cache(self._rank)
+        self._mover = cache(self._choose)
         self._fixed_weight = cache(self._only_weight)
 
     def _rank(self, state: int) -> tuple[int, ...]:
@@ -113,34 +119,103 @@ class _Steps:
         weight = options[0].weight if options else 0
         return None if has_tags(weight) else weight
 
-    def from_state(self, state: Histogram, left: int) -> Iterator[tuple[int, Histogram, Number]]:
-        """How many objects remain after each step, their histogram, and the step's weight."""
-        exchange, numbers = self._exchange, self._exchange.numbers
-        mover, batch = min(state, key=lambda item: self._urgency(item[0]))
-        need = exchange.needs[mover]
-        others = [(s, count - (s == mover)) for s, count in state if count > (s == mover)]
-        fixed = [self._fixed_weight(mover, other) for other, _ in state] if batch > 1 else [None]
-        if all(weight is not None for weight in fixed):
-            pairs = [comb(batch, 2) if s == mover else batch * count for s, count in state]
-            total = product(map(numbers.power, fixed, pairs))
-            if is_met(need.quotas) and may_be_nonzero(total):
-                weight = numbers.tagged(Removal(left - batch, need, batch), total, True)
-                yield left - batch, tuple(item for item in state if item[0] != mover), weight
-            return
-        partial = [Outcome(need.quotas, (), numbers.rational(1))]
-        unmet = left - 1
+    def _leaving(self, state: int) -> Number:
+        """The weight of leaving in this state."""
+        cell, quotas = self._exchange.needs[state]
+        unlinked = self._cells[cell].unlinked
+        if unlinked and quotas == self._cells[cell].quotas and is_met(quotas):
+            return self._exchange.values[unlinked]
+        return int(is_met(quotas))
+
+    def _choose(self, states: tuple[int, ...]) -> tuple[int, bool]:
+        """Which state to remove next, and whether its objects have no choices left at all."""
+        for state in states:
+            if all(self._fixed_weight(state, other) is not None for other in states):
+                return state, True
+        return min(states, key=self._rank), False
+
+    def _in_bulk(self, mover: int, batch: int, others: Histogram) -> Number:
+        """The weight of a batch's pairs among itself and with others, where those are fixed."""
+        power = self._exchange.numbers.power
+        pairs = [(mover, comb(batch, 2)), *((state, batch * count) for state, count in others)]
+        return product(power(self._fixed_weight(mover, state), count) for state, count in pairs)
+
+    def _one(self, mover: int, others: Histogram) -> Iterator[tuple[Histogram, Number]]:
+        """The ways for one object to settle its links with the others, and to leave."""
+        exchange = self._exchange
+        cell, quotas = exchange.needs[mover]
+        partial = [Outcome(quotas, (), exchange.numbers.rational(1))]
+        unmet = sum([count for _, count in others])
+        most = max([least or 0 for least, _ in quotas])  # Any more is the same, and shares a cache.
         for other, count in others:
-            links, unmet = self._links[need.cell][exchange.needs[other].cell], unmet - count
+            links, unmet = self._links[cell][exchange.needs[other].cell], unmet - count
             partial = [
                 Outcome(quotas, before.batch + batch, before.weight * weight)
                 for before in partial
-                for quotas, batch, weight in exchange.outcomes(links, before.quotas, other, count)
-                if is_met(quotas, unmet)
-            ]
-        for quotas, parts, weight in partial:
-            if is_met(quotas):
-                yield (
-                    left - 1,
-                    histogram(parts),
-                    numbers.tagged(Removal(left - 1, need), weight, True),
+                for quotas, batch, weight in exchange.outcomes(
+                    links, before.quotas, other, count, min(unmet, most)
                 )
+            ]
+        for left, parts, weight in partial:
+            if left == quotas:
+                weight = weight * self._leaving(mover)
+            if may_be_nonzero(weight):
+                yield histogram(parts), weight
+
+    def from_state(self, state: Histogram, left: int) -> Iterator[tuple[int, Histogram, Number]]:
+        """How many objects remain after each step, their histogram, and the step's weight."""
+        numbers = self._exchange.numbers
+        mover, is_inert = self._mover(tuple([s for s, _ in state]))
+        need = self._exchange.needs[mover]
+        if is_inert:
+            batch, rest = dict(state)[mover], tuple(item for item in state if item[0] != mover)
+            total = self._in_bulk(mover, batch, rest) * numbers.power(self._leaving(mover), batch)
+            if may_be_nonzero(total):
+                yield (
+                    left - batch,
+                    rest,
+                    numbers.tagged(Removal(left - batch, need, batch), total, True),
+                )
+            return
+        others = tuple([(s, count - (s == mover)) for s, count in state if count > (s == mover)])
+        for after, weight in self._one(mover, others):
+            yield left - 1, after, numbers.tagged(Removal(left - 1, need), weight, True)
+
+    def opening(
+        self, starts: dict[Histogram, Number], objects: int
+    ) -> dict[int, dict[Histogram, Number]]:
+        """Remove a whole state from every start at once, if the starts can share that work.
+
+        They can if the state links only to others whose numbers many starts have in common.
+        """
+        exchange, levels = self._exchange, {objects: starts}
+        if len(starts) < 8 or exchange.numbers.keeps_worlds:
+            return levels
+        states = sorted({state for start in starts for state, _ in start})
+
+        def partners(mover: int, start: Histogram) -> Histogram:
+            return tuple(item for item in start if self._fixed_weight(mover, item[0]) is None)
+
+        movers = [s for s in states if self._fixed_weight(s, s) is not None]
+        groups = {s: len({partners(s, start) for start in starts}) for s in movers}
+        movers = [s for s in movers if any(partners(s, start) for start in starts)]
+        if not movers or groups[mover := min(movers, key=groups.__getitem__)] > len(starts) // 8:
+            return levels
+        levels, tables = {}, dict[Histogram, list[dict[Histogram, Number]]]()
+        for start, value in exchange.budget.track(list(starts.items()), _TASK):
+            batch, linked = dict(start).get(mover, 0), partners(mover, start)
+            idle = tuple(item for item in start if item[0] != mover and item not in linked)
+            table = tables.setdefault(linked, [{linked: 1}])  # By how many have left.
+            while len(table) <= batch:
+                table.append({})
+                for before, sofar in exchange.budget.track(list(table[-2].items()), _TASK):
+                    for after, weight in self._one(mover, before):
+                        table[-1][after] = table[-1].get(after, 0) + sofar * weight
+            value, level = (
+                value * self._in_bulk(mover, batch, idle),
+                levels.setdefault(objects - batch, {}),
+            )
+            for after, weight in table[batch].items():
+                key = histogram([*after, *idle])
+                level[key] = level.get(key, 0) + value * weight
+        return levels

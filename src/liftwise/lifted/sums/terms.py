@@ -31,6 +31,8 @@ class Kinds(NamedTuple):
     between: Pairs
     row: Callable[[int, Sequence[tuple[int, int]]], Number]
     """The weight of a cell's links toward some kinds, each with its number of objects."""
+    row_names: Sequence[Hashable]
+    """Cells with equal names have equal rows."""
 
 
 class Limit(NamedTuple):
