@@ -88,6 +88,47 @@ W_QUEUE = (
     r"\forall X: (~F(X) | ~B(X)) & "
     r"\forall X: (\forall Y: ((F(Y) & LEQ(X,Y) -> F(X)) & (B(X) & LEQ(X,Y) -> B(Y))))"
 )
+S4 = """row = $n
+column = $n
+S(row, column)
+weight S 2 3
+S(x1, m1) v !S(x2, m1) v S(x2, m2) v !S(x1, m2).
+"""
+CIRCLES = """person = $n
+Friends(person, person)
+weight Friends 2 3
+Friends(x, y) => Friends(y, x).
+Friends(x, y) ^ Friends(y, z) => Friends(x, z).
+"""
+VOLUNTEERS = """job = $n
+person = $n
+Gas(job)
+Smokes(person)
+Assigned(job, person)
+Friends(person, person)
+weight Gas 2 3
+weight Smokes 1 2
+weight Assigned 3 2
+weight Friends 1 4
+Gas(j) ^ Smokes(p) => !Assigned(j, p).
+Smokes(p) ^ Friends(p, q) => Smokes(q).
+!Assigned(j, p) v !Assigned(j, q) where p != q.
+!Assigned(j, p) v !Assigned(k, p) where j != k.
+"""
+ADVISORS = """professor = 500
+student = $n
+GoodProf(professor)
+GoodStudent(student)
+FutureProf(student)
+Advises(professor, student)
+open GoodStudent
+-7 Advises(p, s)
+1.2 GoodStudent(s) ^ GoodProf(p) ^ Advises(p, s) => FutureProf(s)
+"""
+
+
+def students(size: int) -> list[str]:
+    return [fact.replace("Smokes", "GoodStudent") for fact in observed(size // 2)]
 
 
 def versus_wfomc(
@@ -129,27 +170,27 @@ CASES = [
         GRAPH + "EXIST=3 y E(x, y).",
         W_GRAPH + r"\forall X: (\exists_{=3} Y: (E(X,Y)))",
         "incremental3",
-        180,
-        540,
+        184,
+        552,
     ),
     versus_wfomc(
         "quartic graphs",
         GRAPH + "EXIST=4 y E(x, y).",
         W_GRAPH + r"\forall X: (\exists_{=4} Y: (E(X,Y)))",
         "incremental3",
-        50,
-        150,
+        68,
+        136,
     ),
-    versus_wfomc("permutations", PERMUTATION, W_PERMUTATION, "incremental3", 200, 2000),
+    versus_wfomc("permutations", PERMUTATION, W_PERMUTATION, "incremental3", 190, 1900),
     versus_wfomc(
         "derangements",
         PERMUTATION + "!M(x, x).",
         W_PERMUTATION + r" & \forall X: (~M(X,X))",
         "incremental3",
-        200,
-        2000,
+        255,
+        2550,
     ),
-    versus_wfomc("functions", FUNCTION, W_FUNCTION, "fastv2", 255, 10**6),
+    versus_wfomc("functions", FUNCTION, W_FUNCTION, "incremental3", 100, 10**6),
     versus_wfomc("four colours", COLOURS, W_COLOURS, "fastv2", 900, 1800),
     Case(
         "two size constraints",
@@ -158,8 +199,25 @@ CASES = [
         peer_size=24,
         peers={"wfomc:fastv2:mln": f"{W_SPREADS}p = $n\n|Smokes| = 12\n|Friends| = 48"},
     ),
-    versus_wfomc("ordered queue", QUEUE, W_QUEUE, "incremental", 200, 2000),
+    versus_wfomc("ordered queue", QUEUE, W_QUEUE, "recursive", 950, 9500),
     Case("sample people", WEAK, (10**3, 10**4, 10**5), "sample", ("Smokes,Cancer",)),
     Case("sample a permutation", PERMUTATION, (300, 3000), "sample"),
     Case("best world", DRINKERS, (10**3, 10**9), "map", ("Smokes,Drinks",)),
+    Case("S4", S4, (25, 50), exact=True),
+    Case("S4, in balls", S4, (25, 50)),
+    Case("symmetric transitivity", CIRCLES, (200,), exact=True),
+    Case("symmetric transitivity, in balls", CIRCLES, (200, 2000)),
+    Case("volunteers", VOLUNTEERS, (50, 200), exact=True),
+    Case("volunteers, in balls", VOLUNTEERS, (200, 600)),
+    Case("professors and students", ADVISORS, (5000,)),
+    Case("professors and students, half observed", ADVISORS, (5000,), evidence=students),
+    Case("compile S4", S4, (50,), "explain"),
+    Case("compile symmetric transitivity", CIRCLES, (200,), "explain"),
+    Case("compile volunteers", VOLUNTEERS, (200,), "explain"),
+    Case(
+        "decline transitivity",
+        CIRCLES.replace("Friends(x, y) => Friends(y, x).", ""),
+        (50,),
+        "explain",
+    ),
 ]

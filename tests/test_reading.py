@@ -47,7 +47,7 @@ def test_binding_and_spelling(written, meant):
 
 
 def test_numbers_are_exact_decimals():
-    assert count("A\nweight A 1.1 -2e-3") == Fraction(1098, 1000)
+    assert count("A\nweight A 1.1 -2e-3") == count("A 1.1 -2e-3") == Fraction(1098, 1000)
 
 
 @pytest.mark.parametrize("weight", ["2", "2.", "+2", "2.0", "2e0", ".2E1", "   2"])

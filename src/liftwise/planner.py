@@ -8,6 +8,7 @@ from liftwise.errors import InputError, UnansweredError
 from liftwise.lifted.engine import ExpandingEngine, LiftedEngine
 from liftwise.limits import Budget
 from liftwise.logic.conflicts import find_conflict
+from liftwise.logic.formulas import subformulas, width
 from liftwise.logic.problem import Problem
 from liftwise.logic.queries import Query
 from liftwise.logic.results import (
@@ -95,7 +96,7 @@ class Planner:
             try:
                 result = ask(ENGINES[method](self._exact, self._budget))
             except UnansweredError as refusal:
-                self._refusals[method] = refusal
+                self._refusals[method] = _with_suspect(refusal, problem)
                 continue
             if result is None:
                 raise self._impossible(problem)
@@ -137,3 +138,13 @@ def _located(result: AnyResult, method: str, problem: Problem) -> AnyResult:
         closed=tuple(sorted(problem.closed)),
         added={name: population.added for name, population in populations if population.added},
     )
+
+
+def _with_suspect(refusal: UnansweredError, problem: Problem) -> UnansweredError:
+    """A limit is reached by the model as a whole, but one rule usually drives the cost."""
+    if refusal.source is None and problem.rules:
+        rule = max(
+            problem.rules, key=lambda r: (width(r.constrained), len(list(subformulas(r.formula))))
+        )
+        refusal.fix += f"\nThe largest formula is at {rule.source}"
+    return refusal

@@ -129,10 +129,7 @@ class _Reader(FormulaParser):
         tokens = self.tokens
         source = tokens.source(tokens.take())
         name = tokens.take().text
-        if_true = self._multiplier("the weight of a true atom")
-        self.weights.append(
-            (name, (if_true, self._multiplier("the weight of a false atom")), source)
-        )
+        self.weights.append((name, self._multipliers(), source))
 
     def _order(self) -> None:
         tokens = self.tokens
@@ -145,6 +142,10 @@ class _Reader(FormulaParser):
             fix = "Write linear, circular, predecessor, or predecessor with a distance from 1."
             raise InputError("this is not a kind of order", source, fix)
         self.orders.append((name, Order(cast(Any, kind), distance), source))
+
+    def _multipliers(self) -> Weights:
+        if_true = self._multiplier("the weight of a true atom")
+        return if_true, self._multiplier("the weight of a false atom")
 
     def _multiplier(self, wanted: str) -> Fraction:
         if self.tokens.peek().starts_line:
@@ -170,6 +171,13 @@ class _Reader(FormulaParser):
                 if not tokens.skip(","):
                     break
             complete = complete and tokens.skip(")")
+        # Forclift lets two multipliers follow.
+        has_weights = not tokens.peek().starts_line and tokens.peek().kind in ("number", "-")
+        weights = (
+            self._multipliers()
+            if complete and has_weights and name.text not in self.predicates
+            else None
+        )
         goes_on = tokens.peek().kind in ("^", "=>", "<=>") or self.at_or()
         if not complete or goes_on or not tokens.peek().starts_line or name.text in self.predicates:
             tokens.position = start
@@ -177,7 +185,9 @@ class _Reader(FormulaParser):
         if len(types) > MAX_ARITY:
             raise tokens.error(f"a predicate may have at most {MAX_ARITY} arguments", "", name)
         source = tokens.source_since(start)
-        self.predicates[name.text] = Predicate(name.text, tuple(types), source, tuple(marked))
+        self.predicates[name.text] = Predicate(
+            name.text, tuple(types), source, tuple(marked), weights
+        )
         return True
 
     def _rule(self) -> None:

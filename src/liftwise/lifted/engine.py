@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from liftwise.arithmetic import Number
 from liftwise.arithmetic.rounding import log_decimal, ratio, sign_of, to_float, to_fraction
@@ -10,7 +11,6 @@ from liftwise.lifted.counting import Counter, Setting
 from liftwise.lifted.distributions import distribution
 from liftwise.lifted.marginals import Marginals
 from liftwise.lifted.preparation import SMALL_TYPE, small_types
-from liftwise.lifted.worlds import WorldFinder
 from liftwise.limits import MAX_ANSWERS, Budget, magnitude
 from liftwise.logic.formulas import (
     Atom,
@@ -36,6 +36,9 @@ from liftwise.logic.results import (
     QueryResult,
     SampleResult,
 )
+
+if TYPE_CHECKING:
+    from liftwise.lifted.worlds import WorldFinder
 
 _FORMULA = "the query"  # Names a formula with free variables; no user's predicate has a space.
 
@@ -91,12 +94,18 @@ class LiftedEngine:
     def sample(
         self, problem: Problem, queries: Sequence[Query], count: int, seed: int | None
     ) -> SampleResult | None:
-        self._admit(problem)
-        return WorldFinder(problem, queries, self._setting, seed).sample(count)
+        return self._finder(problem, queries, seed).sample(count)
 
     def map(self, problem: Problem, queries: Sequence[Query]) -> MapResult | None:
+        return self._finder(problem, queries, 0).best()
+
+    def _finder(
+        self, problem: Problem, queries: Sequence[Query], seed: int | None
+    ) -> "WorldFinder":
+        from liftwise.lifted.worlds import WorldFinder  # Loads NumPy, which counting never needs.
+
         self._admit(problem)
-        return WorldFinder(problem, queries, self._setting, 0).best()
+        return WorldFinder(problem, queries, self._setting, seed)
 
     def explain(self, problem: Problem) -> Explanation:
         from liftwise.lifted.explanation import explanation  # Other verbs need not load it.

@@ -7,6 +7,8 @@ from itertools import islice
 from random import Random
 from typing import TypeAlias
 
+import numpy
+
 from liftwise.arithmetic import Number
 from liftwise.arithmetic.derivations import All, Among, Derivation, Either, Tag
 
@@ -18,8 +20,6 @@ _MOST_LISTED = 256
 
 class Walker:
     def __init__(self, seed: int | None) -> None:
-        import numpy  # Slow to load, and only worlds need it.
-
         self._arrays = numpy.random.default_rng(seed)
         self.random = Random(int(self._arrays.integers(1 << 62)))
         self._listings: dict[Derivation, _Listing | None] = {}
