@@ -20,17 +20,17 @@ class Case:
     """The same model for each peer, by `program:algorithm:extension`."""
 
 
-def observed(count: int) -> list[str]:
-    return [f"{'!' * (i % 3 > 0)}Smokes(P{i})" for i in range(count)]
+def observed(count: int) -> Iterable[str]:
+    return (f"{'!' * (i % 3 > 0)}Smokes(P{i})" for i in range(count))
 
 
-def soft(count: int) -> list[str]:
+def soft(count: int) -> Iterable[str]:
     random = Random(0)
-    return [f"{random.uniform(0.05, 0.95):.5f} Smokes(P{i})" for i in range(count)]
+    return (f"{random.uniform(0.05, 0.95):.5f} Smokes(P{i})" for i in range(count))
 
 
-def ring(count: int) -> list[str]:
-    return [f"Friends(P{i}, P{(i + 1) % count})" for i in range(count)]
+def ring(count: int) -> Iterable[str]:
+    return (f"Friends(P{i}, P{(i + 1) % count})" for i in range(count))
 
 
 PEOPLE = "person = $n {}\nSmokes(person)\nFriends(person, person)\n"
@@ -127,8 +127,8 @@ open GoodStudent
 """
 
 
-def students(size: int) -> list[str]:
-    return [fact.replace("Smokes", "GoodStudent") for fact in observed(size // 2)]
+def students(size: int) -> Iterable[str]:
+    return (fact.replace("Smokes", "GoodStudent") for fact in observed(size // 2))
 
 
 def versus_wfomc(

@@ -74,7 +74,9 @@ def time_liftwise(case: Case, size: int, folder: Path, limit: float) -> tuple[Ru
         words.append("--exact")
         options["exact"] = True
     if case.evidence:
-        (folder / "facts.db").write_text("\n".join(case.evidence(size)))
+        # Streamed, because a child's peak memory starts from this process's own.
+        with (folder / "facts.db").open("w") as file:
+            file.writelines(f"{fact}\n" for fact in case.evidence(size))
         words += ["-e", "facts.db"]
         options["evidence"] = "facts.db"
     whole = runs([sys.executable, "-m", "liftwise", *words], folder, limit + 5)[0]

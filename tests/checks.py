@@ -3,6 +3,8 @@
 import re
 from decimal import Decimal
 from fractions import Fraction
+from functools import reduce
+from operator import and_
 
 import pytest
 from oracle import Worlds, decimal, free
@@ -70,14 +72,15 @@ class Comparison:
         )
 
     def world(self, atoms):
-        """The number of the oracle's world in which just these atoms are true."""
+        """The oracle's worlds in which just these atoms are true."""
         true = set()
         for text in atoms:
             name, _, inside = text.rstrip(")").partition("(")
             texts = [re.sub(r"^[PQ](\d+)$", r"_\1", one) for one in inside.split(",") if one]
             true.add((name, tuple(map(self._object, texts, self.case.predicates[name]))))
         assert len(true) == len(atoms)
-        return sum(1 << index for index, atom in enumerate(self.case.atoms()) if atom in true)
+        holds = self.worlds.holds.items()
+        return reduce(and_, (b if atom in true else ~b for atom, b in holds), self.worlds.every)
 
     def _is_listed(self, atom):
         mark = self.case.facts.get(atom, "!" if atom[0] in self.case.closed else "?")

@@ -8,7 +8,7 @@ from itertools import combinations
 import pytest
 from checks import Comparison
 from oracle import decimal
-from random_cases import CountingGenerator, Generator
+from random_cases import CountingGenerator, Generator, OrderGenerator
 
 import liftwise
 from liftwise import InputError
@@ -17,8 +17,8 @@ DRAWS = 400
 
 
 def small_case(seed):
-    generator = (CountingGenerator if seed % 2 else Generator)(seed, signed=False)
-    generator.max_atoms = 13
+    generator = [Generator, CountingGenerator, OrderGenerator][seed % 3](seed, signed=False)
+    generator.max_atoms -= 4
     comparison = Comparison(generator.case())
     del comparison.options["exact"]
     return comparison
@@ -32,13 +32,13 @@ def check_samples(seed):
             comparison.model.sample(**comparison.options)
         return
     result = comparison.model.sample(n=DRAWS, seed=seed, **comparison.options)
-    drawn = Counter(map(comparison.world, result.worlds))
-    assert all(worlds.weight(1 << world) for world in drawn)
+    drawn = Counter({comparison.world(atoms): n for atoms, n in Counter(result.worlds).items()})
+    assert all(worlds.weight(world) for world in drawn)
     # Atoms, pairs of atoms, and the commonest whole world.
     events = [*worlds.holds.values(), *(a & b for a, b in combinations(worlds.holds.values(), 2))]
-    for event in [*events, 1 << drawn.most_common(1)[0][0]]:
+    for event in [*events, drawn.most_common(1)[0][0]]:
         chance = float(decimal(worlds.weight(event)) / decimal(total))
-        hits = sum(times for world, times in drawn.items() if event >> world & 1)
+        hits = sum(times for world, times in drawn.items() if event & world)
         assert abs(hits - DRAWS * chance) <= 5 * math.sqrt(DRAWS * abs(chance * (1 - chance))) + 5
 
 
@@ -51,7 +51,8 @@ def check_best(seed):
         return
     result = comparison.model.map(**comparison.options)
     best = max(decimal(scale).ln() + decimal(exponent) for scale, exponent in weights)
-    found = decimal(comparison.worlds.weight(1 << comparison.world(result.true))).ln()
+    world = comparison.world(result.true)  # Several, if its atoms do not fix the order.
+    found = decimal(comparison.worlds.weight(world) / world.bit_count()).ln()
     assert abs(result.log_weight - best) < Decimal("1e-12") > abs(found - best)
     assert sum(result.true_counts.values()) == len(result.true)
 
@@ -116,3 +117,9 @@ def test_witnesses_at_a_size_too_large_to_count_without_subtraction():
 def test_negative_weights_have_no_worlds():
     with pytest.raises(InputError, match="negative weight"):
         liftwise.parse("A\nweight A -1 2").sample()
+
+
+def test_a_long_queue_is_drawn_without_listing_its_order():
+    model = liftwise.parse("p = 400\nF(p)\nL(p, p)\norder L linear\nF(y) ^ L(x, y) => F(x).")
+    lengths = [len(world) for world in model.sample("F", n=60, seed=0).worlds]
+    assert sum(lengths) / 60 == pytest.approx(200, abs=60)  # Uniform from 0 to 400.

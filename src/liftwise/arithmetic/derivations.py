@@ -72,7 +72,7 @@ class Either(Derivation):
         self.second = second
 
 
-class Among(Derivation):
+class Lottery(Derivation):
     """A sum of many terms, each of which is built only if it is drawn."""
 
     __slots__ = ("cumulative", "term")
@@ -117,6 +117,9 @@ class Derivations(Balls):
 
     def binomial(self, total: int, chosen: int) -> Number:
         return self.rational(1) if self.maximises else super().binomial(total, chosen)
+
+    def factorial(self, count: int) -> Number:
+        return 1 if self.maximises else super().factorial(count)
 
     def binomials(self, total: int, counts: range) -> Iterator[Number]:
         if self.maximises:

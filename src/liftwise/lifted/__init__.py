@@ -1,6 +1,6 @@
 """Exact inference without grounding: compile to a first-order circuit, then evaluate it.
 
-    encoding -> layout -> shattering -> compiler (rules) -> circuit -> evaluation (sums)
+    translation -> compiler (rules) -> circuit -> evaluation (sums)
 
 docs/architecture.md walks through the stages.
 """

@@ -16,15 +16,19 @@ from liftwise.arithmetic.systems import Arithmetic, Balls, Rationals, Residues
 from liftwise.arithmetic.tape import plain
 from liftwise.errors import Source, UnansweredError
 from liftwise.lifted.compiler import Compiler, NotLiftedError, Work
-from liftwise.lifted.encoding import OpenTally, Strategy, encode
 from liftwise.lifted.evaluation import Evaluation
-from liftwise.lifted.layout import Object
-from liftwise.lifted.narrowing import ALL_REWRITES
-from liftwise.lifted.preparation import choose_expansions, narrowing_expansions, small_types
 from liftwise.lifted.rules import RULES
-from liftwise.lifted.shattering import Shattering, Target, Worlds
-from liftwise.lifted.sorts import base_type, separate_sorts
 from liftwise.lifted.theory import Theory
+from liftwise.lifted.translation.encoding import OpenTally, Strategy, encode
+from liftwise.lifted.translation.layout import Object
+from liftwise.lifted.translation.narrowing import ALL_REWRITES
+from liftwise.lifted.translation.preparation import (
+    choose_expansions,
+    narrowing_expansions,
+    small_types,
+)
+from liftwise.lifted.translation.shattering import Shattering, Target, Worlds
+from liftwise.lifted.translation.sorts import base_type, separate_sorts
 from liftwise.limits import Budget
 from liftwise.logic.formulas import Atom, width
 from liftwise.logic.problem import Problem
@@ -46,7 +50,7 @@ class Setting(NamedTuple):
     """Whether to expand every type, rather than to lift."""
 
 
-class Counter:
+class CompiledProblem:
     def __init__(
         self,
         problem: Problem,

@@ -7,7 +7,7 @@ from flint import arb, ctx
 from liftwise.arithmetic import Number, may_be_nonzero
 from liftwise.arithmetic.rounding import ratio
 from liftwise.errors import UnansweredError
-from liftwise.lifted.counting import Counter, Setting
+from liftwise.lifted.counting import CompiledProblem, Setting
 from liftwise.lifted.marginals import Marginals
 from liftwise.limits import MAX_ANSWERS
 from liftwise.logic.formulas import Atom, Counting
@@ -27,11 +27,11 @@ def distribution(
     assert isinstance(count, Counting)
     ends = [c * prod(problem.size(v.type) for v in part.variables) for c, part in count.terms()]
     low, high = sum(min(end, 0) for end in ends), sum(max(end, 0) for end in ends)
-    counter = Counter(problem.given(count, query.source), setting)
+    compiled = CompiledProblem(problem.given(count, query.source), setting)
     chances: dict[int, Number] = {}
 
     def ask(values: range) -> None:
-        weights = next(counter.refinements(values))[0]
+        weights = next(compiled.refinements(values))[0]
         chances.update(zip(values, (ratio(weight, total) for weight in weights), strict=True))
 
     # With negative weights, a sum of one does not show that nothing is missing.

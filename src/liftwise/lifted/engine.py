@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from liftwise.arithmetic import Number
 from liftwise.arithmetic.rounding import log_decimal, ratio, sign_of, to_float, to_fraction
 from liftwise.errors import UnansweredError
-from liftwise.lifted.counting import Counter, Setting
+from liftwise.lifted.counting import CompiledProblem, Setting
 from liftwise.lifted.distributions import distribution
 from liftwise.lifted.marginals import Marginals
-from liftwise.lifted.preparation import SMALL_TYPE, small_types
+from liftwise.lifted.translation.preparation import SMALL_TYPE, small_types
 from liftwise.limits import MAX_ANSWERS, Budget, magnitude
 from liftwise.logic.formulas import (
     Atom,
@@ -38,7 +38,7 @@ from liftwise.logic.results import (
 )
 
 if TYPE_CHECKING:
-    from liftwise.lifted.worlds import WorldFinder
+    from liftwise.lifted.worlds.finder import WorldFinder
 
 _FORMULA = "the query"  # Names a formula with free variables; no user's predicate has a space.
 
@@ -54,7 +54,7 @@ class LiftedEngine:
 
     def count(self, problem: Problem) -> CountResult:
         self._admit(problem)
-        total = Counter(problem, self._setting).count()
+        total = CompiledProblem(problem, self._setting).count()
         fraction = to_fraction(total) if self._exact else None
         return CountResult(log_count=log_decimal(total), sign=sign_of(total), count=fraction)
 
@@ -85,7 +85,7 @@ class LiftedEngine:
                 answers += self._open_formula(problem, query)
             else:
                 both = problem.given(query.formula, query.source)
-                weight = Counter(both, self._setting).count()
+                weight = CompiledProblem(both, self._setting).count()
                 answers.append(
                     Answer(query.source.text, self._round(ratio(weight, marginals.total)))
                 )
@@ -102,7 +102,9 @@ class LiftedEngine:
     def _finder(
         self, problem: Problem, queries: Sequence[Query], seed: int | None
     ) -> "WorldFinder":
-        from liftwise.lifted.worlds import WorldFinder  # Loads NumPy, which counting never needs.
+        from liftwise.lifted.worlds.finder import (
+            WorldFinder,  # Loads NumPy, which counting never needs.
+        )
 
         self._admit(problem)
         return WorldFinder(problem, queries, self._setting, seed)
@@ -111,7 +113,7 @@ class LiftedEngine:
         from liftwise.lifted.explanation import explanation  # Other verbs need not load it.
 
         self._admit(problem)
-        return explanation(Counter(problem, self._setting))
+        return explanation(CompiledProblem(problem, self._setting))
 
     def _round(self, probability: Number) -> Probability:
         return Probability(

@@ -30,12 +30,12 @@ from liftwise.lifted.circuit import (
     Sum,
 )
 from liftwise.lifted.domains import is_known, taken, whole
-from liftwise.lifted.encoding import Weight, as_factor
-from liftwise.lifted.instance import Instance, Probe
 from liftwise.lifted.labels import Member, Scope
-from liftwise.lifted.recursion import Recursion
+from liftwise.lifted.recurrences import Recursion
 from liftwise.lifted.sums.dispatch import sum_over_cells
 from liftwise.lifted.sums.terms import Crowd
+from liftwise.lifted.translation.encoding import Weight, as_factor
+from liftwise.lifted.translation.instance import Instance, Probe
 from liftwise.limits import Budget
 from liftwise.logic.model import Factor
 

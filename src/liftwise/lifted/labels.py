@@ -65,3 +65,19 @@ class Meeting(NamedTuple):
 
     before: Need
     after: Need
+
+
+class Arrival(NamedTuple):
+    """An object joins the end of a line, and settles its links with those before it."""
+
+    number: int
+    before: Need
+    after: Need
+    near: tuple[int, ...]
+    """The arrivals that it meets one by one. The others it meets by their state."""
+
+
+class Beside(NamedTuple):
+    """The meeting with one particular earlier arrival."""
+
+    number: int

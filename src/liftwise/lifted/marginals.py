@@ -10,10 +10,10 @@ from typing import NamedTuple
 from liftwise.arithmetic import Number
 from liftwise.arithmetic.rounding import is_certified, ratio
 from liftwise.errors import Source
-from liftwise.lifted.counting import Counter, Setting
-from liftwise.lifted.layout import Object
-from liftwise.lifted.shattering import Piece, Slot, Target
-from liftwise.lifted.sorts import base_type
+from liftwise.lifted.counting import CompiledProblem, Setting
+from liftwise.lifted.translation.layout import Object
+from liftwise.lifted.translation.shattering import Piece, Slot, Target
+from liftwise.lifted.translation.sorts import base_type
 from liftwise.logic.formulas import Atom, Constant, Not
 from liftwise.logic.problem import Problem
 
@@ -41,10 +41,10 @@ class Marginals:
     ) -> None:
         self._problem = problem
         self._setting = setting
-        counter = Counter(problem, setting, targets, pinned)
-        self._shattering = counter.shattering
-        self._symbols = counter.encoding.symbols
-        self._refinements = counter.refinements()
+        compiled = CompiledProblem(problem, setting, targets, pinned)
+        self._shattering = compiled.shattering
+        self._symbols = compiled.encoding.symbols
+        self._refinements = compiled.refinements()
         (self.total,), self._evaluation = next(self._refinements)
         self._narrower: dict[Hashable, Marginals] = {}  # Only the latest is kept.
         self._uncertain = 0
@@ -99,7 +99,7 @@ class Marginals:
     def _on_its_own(self, target: Target, objects: Sequence[Object]) -> Number:
         atom = Atom(target[0], tuple(Constant(name, kind) for kind, name in objects))
         problem = self._problem.given(atom if target[1] else Not(atom), Source("the query"))
-        return ratio(Counter(problem, self._setting).count(), self.total)
+        return ratio(CompiledProblem(problem, self._setting).count(), self.total)
 
     def expected_count(self, predicate: str) -> Number:
         """How many atoms of a target predicate are true, on average."""

@@ -14,7 +14,7 @@ from liftwise.lifted.circuit import (
     Select,
 )
 from liftwise.lifted.domains import whole
-from liftwise.lifted.sorts import base_type
+from liftwise.lifted.translation.sorts import base_type
 from liftwise.lifted.vocabulary import Vocabulary
 
 

@@ -23,7 +23,7 @@ from liftwise.lifted.circuit import (
 from liftwise.lifted.domains import is_known, taken, whole
 from liftwise.lifted.explanation.notation import PRODUCT, SUM, Plain, Term
 from liftwise.lifted.explanation.steps import condition_text
-from liftwise.lifted.shattering import Shattering
+from liftwise.lifted.translation.shattering import Shattering
 from liftwise.logic.formulas import Bounds
 from liftwise.logic.model import Factor
 

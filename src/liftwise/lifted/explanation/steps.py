@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from liftwise.lifted.circuit import Condition
 from liftwise.lifted.compiler import Compiler, Step
-from liftwise.lifted.encoding import Encoding
 from liftwise.lifted.rules.propositional import unit_propagation
 from liftwise.lifted.rules.subsumption import subsumption
-from liftwise.lifted.shattering import Shattering
 from liftwise.lifted.theory import CONTRADICTION, Literal, Tally, Theory
+from liftwise.lifted.translation.encoding import Encoding
+from liftwise.lifted.translation.shattering import Shattering
 from liftwise.lifted.vocabulary import ONE, VARIABLE_NAMES, Vocabulary
 from liftwise.logic.display import ExplainedStep
 

@@ -9,13 +9,17 @@ from functools import cache
 from typing import NamedTuple
 
 from liftwise.arithmetic import Number
+from liftwise.arithmetic.derivations import has_tags
 from liftwise.arithmetic.systems import product
+from liftwise.arithmetic.tape import plain
 from liftwise.lifted.circuit import Link, OrderedSum, Placement
-from liftwise.lifted.labels import Need
-from liftwise.lifted.sums.links import Exchange, Quotas, is_met
+from liftwise.lifted.labels import Arrival, Beside, Need
+from liftwise.lifted.sums.links import Exchange, Outcome, Quotas, is_met
 from liftwise.lifted.sums.quotas import Histogram, histogram
 from liftwise.lifted.sums.terms import Crowd
 
+_Met = tuple[Quotas, Histogram, tuple[int, ...], Number]
+"""The new object's quotas, the far and the near objects afterwards, and the weight."""
 _TASK = "summing over orders"
 _FAR = Placement(0, False)
 
@@ -59,7 +63,7 @@ class _Queue:
         self._live = sorted({cell for crowd in crowds for cell in crowd.weights})
         self._examples: dict[Hashable, int] = {}
         self._towards = cache(self._links_back)
-        self._as_near = cache(lambda cell, quotas: self._example(cell, quotas, list(node.links)))
+        self._as_near = cache(self._near_state)
         self._as_far = cache(self._far_state)
 
     def _links_back(self, placement: Placement, earlier: int, later: int) -> tuple[Link, ...]:
@@ -71,32 +75,44 @@ class _Queue:
         rows = tuple(self._node.links[p][cell][later] for p in placements for later in self._live)
         return self._exchange.state(Need(self._examples.setdefault(rows, cell), quotas))
 
+    def _near_state(self, need: Need) -> int:
+        if self._exchange.numbers.keeps_worlds:
+            return self._exchange.state(need)
+        return self._example(*need, list(self._node.links))
+
     def _far_state(self, state: int) -> tuple[int, int | None]:
         """Also the most objects in this state that need to be remembered, if there is a most."""
         cell, quotas = self._exchange.needs[state]
         rows = [self._node.links[_FAR][cell][later] for later in self._live]
-        values = self._exchange.values
-        is_plain = all(
-            not any(link.first + link.second) and values[link.weight] == 1
-            for row in rows
-            for link in row
+        links = [(link, self._exchange.values[link.weight]) for row in rows for link in row]
+        is_plain = is_met(quotas) and all(
+            not any(link.first + link.second) and plain(weight) == 1 and not has_tags(weight)
+            for link, weight in links
         )
-        # Weights of 0 and 1 only ask whether there is such an object.
-        return self._example(cell, quotas, [_FAR]), int(not all(rows)) if is_plain and is_met(
-            quotas
-        ) else None
+        if is_plain:  # Weights of 0 and 1 only ask whether there is such an object.
+            return self._example(cell, quotas, [_FAR]), int(not all(rows))
+        keeps_cell = self._exchange.numbers.keeps_worlds
+        return state if keeps_cell else self._example(cell, quotas, [_FAR]), None
 
     def append(self, line: _Line, placed: int) -> Iterator[tuple[_Line, Number]]:
         """Objects outside the order come first, one crowd after another."""
         position = placed - (self.objects - self._length)
+        # How far back each near object is. The first one, if it is kept, is at the very start.
+        distances = [len(line.near) - index for index in range(len(line.near))]
+        distances[:1] = [position] if self._wraps and distances else distances[:1]
+        arrivals = tuple(placed - distance for distance in distances)
         choices = [
             i for i, n in enumerate(line.waiting) if n and (i in self.in_order) == (position >= 0)
         ]
         for index in choices if position >= 0 else choices[:1]:
             waiting = tuple(count - (i == index) for i, count in enumerate(line.waiting))
             for cell, own in self._crowds[index].weights.items():
-                for quotas, far, near, weight in self._meet(line, cell, position):
-                    near = (*near, self._as_near(cell, quotas))
+                for quotas, far, near, weight in self._meet(line, cell, placed, distances):
+                    before, after = Need(cell, self._node.cells[cell].quotas), Need(cell, quotas)
+                    weight = self._exchange.numbers.tagged(
+                        Arrival(placed, before, after, arrivals), weight, True
+                    )
+                    near = (*near, self._as_near(after))
                     oldest = int(self._wraps and position >= 0)
                     if position < 0 or len(near) > self._reach + oldest:
                         far, near = (*far, (near[oldest], 1)), near[:oldest] + near[oldest + 1 :]
@@ -104,29 +120,35 @@ class _Queue:
                     if all(is_met(needs[s].quotas, later) for s in (*near, *(s for s, _ in far))):
                         yield _Line(waiting, self._remembered(far), near), own * weight
 
-    def _meet(
-        self, line: _Line, cell: int, position: int
-    ) -> list[tuple[Quotas, Histogram, tuple[int, ...], Number]]:
+    def _meet(self, line: _Line, cell: int, placed: int, distances: list[int]) -> list[_Met]:
         """Every way for a new object to link with all the earlier ones."""
-        exchange = self._exchange
-        batches: list[tuple[Placement | None, int, int]] = [(None, s, n) for s, n in line.far]
-        for index, state in enumerate(line.near):
-            is_first = self._wraps and not index
-            distance = position if is_first else len(line.near) - index
-            known = distance if Placement(distance, False) in self._node.links else 0
-            batches.append((Placement(known, is_first and position == self._length - 1), state, 1))
-        partial: list[tuple[Quotas, Histogram, tuple[int, ...], Number]]
-        partial = [(self._node.cells[cell].quotas, (), (), 1)]
-        for placement, state, count in batches:
-            links = self._towards(placement or _FAR, exchange.needs[state].cell, cell)
+        exchange, tagged = self._exchange, self._exchange.numbers.tagged
+
+        def outcomes(placement: Placement, quotas: Quotas, state: int, count: int) -> list[Outcome]:
+            links = self._towards(placement, exchange.needs[state].cell, cell)
+            return exchange.outcomes(links, quotas, state, count, self.objects)
+
+        partial: list[_Met] = [(self._node.cells[cell].quotas, (), (), 1)]
+        for state, count in line.far:
             partial = [
-                (quotas, far, (*near, batch[0][0]), sofar * weight)
-                if placement
-                else (quotas, far + batch, near, sofar * weight)
-                for before, far, near, sofar in partial
-                for quotas, batch, weight in exchange.outcomes(
-                    links, before, state, count, self.objects
+                (quotas, far + batch, (), sofar * weight)
+                for before, far, _, sofar in partial
+                for quotas, batch, weight in outcomes(_FAR, before, state, count)
+            ]
+        for index, (state, distance) in enumerate(zip(line.near, distances, strict=True)):
+            closes = self._wraps and not index and placed == self.objects - 1
+            placement = Placement(
+                distance * (Placement(distance, False) in self._node.links), closes
+            )
+            partial = [
+                (
+                    quotas,
+                    far,
+                    (*near, batch[0][0]),
+                    sofar * tagged(Beside(placed - distance), weight),
                 )
+                for before, far, near, sofar in partial
+                for quotas, batch, weight in outcomes(placement, before, state, 1)
             ]
         return partial
 

@@ -6,7 +6,7 @@ from itertools import accumulate, count
 from math import exp
 
 from liftwise.arithmetic import Number
-from liftwise.arithmetic.derivations import Among, Derivations
+from liftwise.arithmetic.derivations import Derivations, Lottery
 from liftwise.arithmetic.systems import product
 from liftwise.lifted.sums.boxes import (
     Box,
@@ -54,7 +54,7 @@ def random_term(
         accumulate(exp(max(-800, (height - top) / landscape.unit)) for height, _ in terms)
     )
     term = cache(lambda index: _term(landscape, terms[index][1], numbers))
-    return Among(landscape.ball(top) * cumulative[-1], cumulative, term)
+    return Lottery(landscape.ball(top) * cumulative[-1], cumulative, term)
 
 
 def best_term(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from liftwise.lifted.circuit import Builder, Node, Parameter
-from liftwise.lifted.encoding import Weight, as_factor
+from liftwise.lifted.translation.encoding import Weight, as_factor
 from liftwise.logic.model import Factor
 
 

@@ -12,8 +12,8 @@ from math import prod
 from typing import NamedTuple, TypeAlias
 
 from liftwise.errors import Source
-from liftwise.lifted.narrowing import SIMPLE_REWRITES, Rewrite, narrowed
-from liftwise.lifted.preparation import Preparer, exactly_one
+from liftwise.lifted.translation.narrowing import SIMPLE_REWRITES, Rewrite, narrowed
+from liftwise.lifted.translation.preparation import Preparer, exactly_one
 from liftwise.limits import Budget
 from liftwise.logic.evidence import IS_FALSE, IS_TRUE, IS_UNKNOWN, Arguments
 from liftwise.logic.formulas import (

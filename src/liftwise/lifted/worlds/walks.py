@@ -10,7 +10,7 @@ from typing import TypeAlias
 import numpy
 
 from liftwise.arithmetic import Number
-from liftwise.arithmetic.derivations import All, Among, Derivation, Either, Tag
+from liftwise.arithmetic.derivations import All, Derivation, Either, Lottery, Tag
 
 Met: TypeAlias = Counter[Tag]
 """The outermost tags of one walk, with how often each was met."""
@@ -39,7 +39,7 @@ class Walker:
                 rare, common = sorted((node.first, node.second), key=lambda part: part.value.mid())
                 hits = self._binomial(times, float(rare.value / node.value))
                 pending += [(rare, hits), (common, times - hits)]
-            elif isinstance(node, Among):
+            elif isinstance(node, Lottery):
                 spots = (self.random.random() * node.cumulative[-1] for _ in range(times))
                 pending += [(node.term(bisect(node.cumulative, spot)), 1) for spot in spots]
         return met

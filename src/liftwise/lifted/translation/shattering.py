@@ -8,10 +8,10 @@ from typing import NamedTuple, TypeAlias
 
 from liftwise.errors import UnansweredError
 from liftwise.lifted.circuit import Builder, Condition, Node
-from liftwise.lifted.encoding import Encoding, OpenClause, OpenTally, Symbol, WeightPair
-from liftwise.lifted.instance import Instance
-from liftwise.lifted.layout import Layout, Object
 from liftwise.lifted.theory import Clause, Counted, Literal, Ordering, Tally, Theory, make_clause
+from liftwise.lifted.translation.encoding import Encoding, OpenClause, OpenTally, Symbol, WeightPair
+from liftwise.lifted.translation.instance import Instance
+from liftwise.lifted.translation.layout import Layout, Object
 from liftwise.lifted.vocabulary import Domain, Relation, Vocabulary
 from liftwise.limits import Budget, magnitude
 from liftwise.logic.formulas import Among, Atom, Bounds, Constant, Term, free_variables

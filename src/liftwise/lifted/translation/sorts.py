@@ -7,8 +7,8 @@ the diagonal S(a, a) is no special case, and the rules for many variables have f
 from collections.abc import Hashable
 from dataclasses import replace
 
-from liftwise.lifted.encoding import Encoding, OpenClause
 from liftwise.lifted.theory import connected_parts
+from liftwise.lifted.translation.encoding import Encoding, OpenClause
 from liftwise.logic.formulas import Among, Atom, Variable
 from liftwise.logic.problem import Problem
 

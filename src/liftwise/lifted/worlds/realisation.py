@@ -16,17 +16,16 @@ from liftwise.arithmetic.derivations import Tag
 from liftwise.errors import UnansweredError
 from liftwise.lifted.circuit import Mark
 from liftwise.lifted.domains import whole
-from liftwise.lifted.labels import Meeting, Member, Need, Pair, Removal, Row, Toward
-from liftwise.lifted.layout import Object
-from liftwise.lifted.shattering import Piece, Shattering, renumber
-from liftwise.lifted.walks import Met, Walker
+from liftwise.lifted.labels import Arrival, Member, Need, Pair, Removal, Row, Toward
+from liftwise.lifted.translation.layout import Object
+from liftwise.lifted.translation.shattering import Piece, Shattering, renumber
+from liftwise.lifted.worlds.replays import One, arrivals, removals
+from liftwise.lifted.worlds.walks import Met, Walker
 from liftwise.limits import MAX_ANSWERS, Budget, magnitude
 from liftwise.logic.evidence import Arguments
 
 _TASK = "listing the atoms of a world"
-_One: TypeAlias = tuple[int, str]
-"""An object: its domain and its name."""
-_Bound: TypeAlias = tuple[_One, ...]
+_Bound: TypeAlias = tuple[One, ...]
 """The objects that enclosing scopes have bound."""
 _Tags: TypeAlias = list[tuple[Tag, int]]
 
@@ -36,10 +35,10 @@ class _Bin:
     """Interchangeable objects, of which only some are to be reported."""
 
     size: int = 0
-    visible: list[_One] = field(default_factory=list)
+    visible: list[One] = field(default_factory=list)
 
     @cached_property
-    def positions(self) -> dict[_One, int]:
+    def positions(self) -> dict[One, int]:
         return {one: position for position, one in enumerate(self.visible)}
 
 
@@ -114,8 +113,8 @@ class Realiser:
         return self._bins[domain, member.groups]
 
     def _deal(
-        self, objects: _Bin, tags: _Tags, taken: Sequence[_One] = ()
-    ) -> Iterator[tuple[Tag, list[_One]]]:
+        self, objects: _Bin, tags: _Tags, taken: Sequence[One] = ()
+    ) -> Iterator[tuple[Tag, list[One]]]:
         """The visible objects that each tag gets, leaving out some that are already in use."""
         skipped = sorted(objects.positions[one] for one in taken)
         sizes = objects.size - len(skipped), len(objects.visible) - len(skipped)
@@ -152,17 +151,17 @@ class Realiser:
             for tag, objects in self._deal(members, by_label[Row].get(Row(need.cell), [])):
                 for one in self._budget.track(objects, _TASK):
                     self._row(one, self._walker.walk(tag.inner), sides, bound)
-        if by_label[Removal]:
-            self._replay(
-                cells,
-                [
-                    tags[0][0]
-                    for _, tags in sorted(by_label[Removal].items(), key=lambda item: -item[0].left)
-                ],
-                bound,
-            )
+        if by_label[Removal] or by_label[Arrival]:
+            waiting = {
+                need: [*b.visible, *[None] * (b.size - len(b.visible))] for need, b in cells.items()
+            }
+            replay = removals if by_label[Removal] else arrivals
+            steps = [tag for tag in met if not isinstance(tag.label, Member)]
+            for tag, pairs in replay(steps, waiting, self._walker):
+                self._budget.check(_TASK)
+                self._fill(tag, [(*bound, one, other) for one, other in pairs if one and other])
 
-    def _row(self, one: _One, met: Met, kinds: dict[int | None, _Bin], bound: _Bound) -> None:
+    def _row(self, one: One, met: Met, kinds: dict[int | None, _Bin], bound: _Bound) -> None:
         by_kind: dict[int, _Tags] = {}
         for tag, count in met.items():
             by_kind.setdefault(cast(Toward, tag.label).kind, []).append((tag, count))
@@ -209,35 +208,3 @@ class Realiser:
                 else:
                     pair = ours[index // len(theirs)], theirs[index % len(theirs)]
                 self._apply(met, (*bound, *pair))
-
-    def _replay(self, cells: dict[Need, _Bin], removals: list[Tag], bound: _Bound) -> None:
-        """Remove the objects one by one, as the sum over quotas did."""
-        random = self._walker.random
-        waiting: dict[Need, list[_One | None]] = {}
-        for cell, objects in cells.items():
-            size, visible = objects.size, objects.visible
-            waiting[cell] = [*visible, *[None] * (size - len(visible))]
-        for removal in self._budget.track(removals, _TASK):
-            _, need, together = cast(Removal, removal.label)
-            if together > 1:
-                waiting[need].clear()
-                continue
-            mover = _take(waiting[need], random.randrange(len(waiting[need])))
-            moved = []
-            for tag, count in self._walker.walk(removal.inner).items():
-                before, after = cast(Meeting, tag.label)
-                batch = waiting[before]
-                others = [_take(batch, random.randrange(len(batch))) for _ in range(count)]
-                moved.append((after, others))
-                if mover:
-                    pairs = (
-                        (mover, o) if need.cell <= before.cell else (o, mover) for o in others if o
-                    )
-                    self._fill(tag, [(*bound, *pair) for pair in pairs])
-            for after, others in moved:
-                waiting.setdefault(after, []).extend(others)
-
-
-def _take(items: list[_One | None], index: int) -> _One | None:
-    items[index], items[-1] = items[-1], items[index]
-    return items.pop()

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import TypeAlias
 
 from liftwise.lifted.domains import numbered
-from liftwise.lifted.encoding import Encoding
+from liftwise.lifted.translation.encoding import Encoding
 from liftwise.limits import Budget
 from liftwise.logic.formulas import constants_in
 from liftwise.logic.problem import Problem

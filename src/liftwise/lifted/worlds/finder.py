@@ -1,6 +1,6 @@
 """Exact samples and the best world, read back from the circuit that counts them."""
 
-from collections import Counter as Multiset
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
@@ -12,11 +12,11 @@ from liftwise.arithmetic.derivations import Derivations
 from liftwise.arithmetic.rounding import log_decimal
 from liftwise.arithmetic.tape import plain
 from liftwise.errors import UnansweredError
-from liftwise.lifted.counting import FIRST_ACCURACY, Counter, Setting
-from liftwise.lifted.encoding import OpenTally
-from liftwise.lifted.realisation import Realiser
-from liftwise.lifted.shattering import Worlds
-from liftwise.lifted.walks import Walker
+from liftwise.lifted.counting import FIRST_ACCURACY, CompiledProblem, Setting
+from liftwise.lifted.translation.encoding import OpenTally
+from liftwise.lifted.translation.shattering import Worlds
+from liftwise.lifted.worlds.realisation import Realiser
+from liftwise.lifted.worlds.walks import Walker
 from liftwise.logic.evidence import Arguments
 from liftwise.logic.formulas import (
     Atom,
@@ -43,11 +43,6 @@ class WorldFinder:
     def __init__(
         self, problem: Problem, queries: Sequence[Query], setting: Setting, seed: int | None
     ) -> None:
-        for predicate in problem.predicates.values():
-            if predicate.order:
-                raise UnansweredError(
-                    "worlds cannot be drawn or ranked under an order", predicate.source
-                )
         self._problem = problem
         self._setting = setting
         self._walker = Walker(seed)
@@ -85,35 +80,35 @@ class WorldFinder:
         Demands for witnesses are slow to count without subtraction, but usually hold anyway. A
         world that was found without them, and meets them, is as good as one found with them.
         """
-        counter = Counter(
+        compiled = CompiledProblem(
             self._problem, self._setting, worlds=Worlds(self._patterns, best_only, True)
         )
-        if counter.dropped:
+        if compiled.dropped:
             with suppress(UnansweredError):
                 failures = 0
-                for found in self._draws(counter, best_only):
+                for found in self._draws(compiled, best_only):
                     failures = (
                         0
-                        if all(self._meets(found[0], t) for t in counter.dropped)
+                        if all(self._meets(found[0], t) for t in compiled.dropped)
                         else failures + 1
                     )
                     if failures >= (1 if best_only else _TRIES):
                         break
                     if not failures:
                         yield found
-            counter = Counter(
+            compiled = CompiledProblem(
                 self._problem, self._setting, worlds=Worlds(self._patterns, best_only)
             )
-        yield from self._draws(counter, best_only)
+        yield from self._draws(compiled, best_only)
 
     def _draws(
-        self, counter: Counter, best_only: bool
+        self, compiled: CompiledProblem, best_only: bool
     ) -> Iterator[tuple[_World, Number, Realiser]]:
         budget, populations = self._setting.budget, self._problem.populations
-        checked = {variable.type for tally in counter.dropped for variable in tally.variables}
+        checked = {variable.type for tally in compiled.dropped for variable in tally.variables}
         named = {
             (c.type, c.name)
-            for t in counter.dropped
+            for t in compiled.dropped
             for atom, _ in t.literals
             for c in constants_in(atom)
         }
@@ -129,15 +124,15 @@ class WorldFinder:
                 )
             else:
                 visible += [(name, one) for one in population.objects]
-        with counter.precision():
-            root = counter.evaluate(Derivations(FIRST_ACCURACY, best_only), budget)[0]
-        realiser = Realiser(counter.shattering, dict.fromkeys(visible), self._walker, budget)
+        with compiled.precision():
+            root = compiled.evaluate(Derivations(FIRST_ACCURACY, best_only), budget)[0]
+        realiser = Realiser(compiled.shattering, dict.fromkeys(visible), self._walker, budget)
         while root != 0:
             yield realiser.world(root), root, realiser
 
     def _meets(self, world: _World, tally: OpenTally) -> bool:
         row = free_variables(tally.guard)
-        counts: Multiset[tuple[str, ...]] = Multiset()
+        counts: Counter[tuple[str, ...]] = Counter()
         for coefficient, atom, _ in tally.terms:
             for name, arguments in world:
                 if name == atom.predicate and (binding := _match(atom, arguments)) is not None:

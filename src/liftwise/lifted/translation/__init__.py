@@ -1,0 +1,1 @@
+"""From a problem to a shattered theory: encode the rules, lay the objects out, and split."""

@@ -1,0 +1,1 @@
+"""Draw worlds, and find the best one, by walking down the derivation of a count."""
