@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from heapq import nlargest
+from typing import NamedTuple
 
 from flint import arb
 
@@ -11,7 +12,15 @@ from liftwise.arithmetic.tape import Traced, plain, tape_of
 from liftwise.limits import Budget
 
 _TASK = "multiplying polynomials"
-_Level = list[tuple[Number, int]]  # Polynomials with their lengths, which FLINT would trim.
+_THINNED_FROM = 100  # Coefficients. Shorter polynomials are quick whatever their sizes.
+
+
+class _Product(NamedTuple):
+    polynomial: Number
+    length: int
+    """FLINT would trim zeros from the end."""
+    parts: "tuple[_Product, _Product] | int"
+    """Two factors, or the index of an original one."""
 
 
 def convolve(
@@ -19,95 +28,103 @@ def convolve(
 ) -> list[Number]:
     """The coefficients of the product, from those of the factors."""
     tape = tape_of(coefficient for factor in factors for coefficient in factor)
-    level = [(numbers.polynomial([plain(c) for c in factor]), len(factor)) for factor in factors]
-    levels: list[_Level] = []
+    level = [
+        _Product(numbers.polynomial([plain(c) for c in factor]), len(factor), index)
+        for index, factor in enumerate(factors)
+    ]
     while len(level) > 1:
-        if tape:
-            levels.append(level)
         pairs = budget.track(list(zip(level[::2], level[1::2], strict=False)), _TASK)
-        paired = [(left * right, m + n - 1) for (left, m), (right, n) in pairs]
+        paired = [
+            _Product(a.polynomial * b.polynomial, a.length + b.length - 1, (a, b) if tape else 0)
+            for a, b in pairs
+        ]
         level = paired + level[2 * len(paired) :]
-    values = _padded(*level[0])
+    values: list[Number] = level[0].polynomial.coeffs()
+    values += [0] * (level[0].length - len(values))
     if tape is None:
         return values
 
     def pull_back() -> None:
-        adjoints = [0 if output.adjoint is None else output.adjoint for output in outputs]
-        error = _thin_out(adjoints, values, factors, numbers)
-        totals: list[list[Number]] = [[0] * len(factor) for factor in factors]
-        for start, run in _runs(adjoints[::-1]):
-            pulled = _transposed(levels, start, numbers.polynomial(run), budget)
-            for total, (offset, adjoint) in zip(totals, pulled, strict=True):
-                for index, amount in enumerate(adjoint.coeffs(), offset):
-                    total[~index] += amount
-        for factor, total in zip(factors, totals, strict=True):
-            for source, amount in zip(factor, total, strict=True):
-                if isinstance(source, Traced):
-                    source.receive(amount if error is None else amount + error / source.value)
+        adjoints = [0 if output.adjoint is None else output.adjoint for output in reversed(outputs)]
+        _Transposer(factors, numbers, budget).run(level[0], adjoints)
 
     tape.steps.append(pull_back)
     outputs = [Traced(tape, value) for value in values]
     return list(outputs)
 
 
-def _runs(values: list[Number]) -> Iterator[tuple[int, list[Number]]]:
-    """The stretches between long gaps of zeros, each with its start."""
-    used = [index for index, value in enumerate(values) if may_be_nonzero(value)]
-    first = 0
-    for position, index in enumerate(used, 1):
-        if position == len(used) or used[position] - index > len(values) // 4:
-            yield used[first], values[used[first] : index + 1]
-            first = position
+class _Transposer:
+    """Carries adjoints down a tree of products.
 
-
-def _transposed(
-    levels: list[_Level], start: int, adjoint: Number, budget: Budget
-) -> list[tuple[int, Number]]:
-    """Carry a reversed adjoint that begins at `start` down to the factors.
-
-    Reversed, the adjoint of one factor is the middle of a product with the other.
+    They are held in reverse, as a polynomial with the place at which it starts. The adjoint of
+    one factor is then the middle of a product with the other.
     """
-    pulled = [(start, adjoint)]
-    for level in reversed(levels):
-        above, pulled = pulled, []
-        for index, (_, length) in enumerate(budget.track(level, _TASK)):
-            start, adjoint = above[index // 2]
-            if index ^ 1 < len(level):
-                other, other_length = level[index ^ 1]
-                start -= other_length - 1
-                skipped = max(0, -start - adjoint.degree())
-                adjoint = adjoint * other.truncate(max(0, length - start)).right_shift(skipped)
-                start += skipped
-                adjoint = adjoint.truncate(max(0, length - start)).right_shift(max(0, -start))
-            pulled.append((max(0, start), adjoint))
-    return pulled
 
+    def __init__(
+        self, factors: Sequence[Sequence[Number]], numbers: Arithmetic, budget: Budget
+    ) -> None:
+        self._factors = factors
+        self._numbers = numbers
+        self._budget = budget
+        self._may_thin = isinstance(numbers, Balls) and all(
+            c == 0 or plain(c) > 0 for factor in factors for c in factor
+        )
+        self._dropped = arb(0)
 
-def _padded(polynomial: Number, length: int) -> list[Number]:
-    coefficients: list[Number] = polynomial.coeffs()
-    return coefficients + [0] * (length - len(coefficients))
+    def run(self, root: _Product, adjoints: list[Number]) -> None:
+        pending = [(root, *run) for run in self._runs(root, 0, adjoints)]
+        while pending:
+            self._budget.check(_TASK)
+            node, start, adjoint = pending.pop()
+            if isinstance(node.parts, int):
+                for index, amount in enumerate(adjoint.coeffs(), start):
+                    if isinstance(source := self._factors[node.parts][~index], Traced):
+                        source.receive(amount)
+                continue
+            for part, other in node.parts, node.parts[::-1]:
+                offset = start - other.length + 1
+                skipped = max(0, -offset - adjoint.degree())
+                product = adjoint * other.polynomial.truncate(
+                    max(0, part.length - offset)
+                ).right_shift(skipped)
+                offset += skipped
+                middle = product.truncate(max(0, part.length - offset)).right_shift(max(0, -offset))
+                runs = [(max(0, offset), middle)]
+                if self._may_thin and len(middle) > _THINNED_FROM:
+                    runs = list(self._runs(part, max(0, offset), middle.coeffs()))
+                pending += [(part, *run) for run in runs]
+        for source in (c for factor in self._factors for c in factor):
+            if isinstance(source, Traced) and may_be_nonzero(self._dropped):
+                source.receive(arb(0, 1) * self._dropped / source.value)
 
+    def _runs(
+        self, node: _Product, start: int, adjoints: list[Number]
+    ) -> Iterator[tuple[int, Number]]:
+        """The stretches of adjoints that matter, apart where a long gap lies between."""
+        if self._may_thin and len(adjoints) > _THINNED_FROM:
+            self._thin_out(node, start, adjoints)
+        used = [index for index, value in enumerate(adjoints) if may_be_nonzero(value)]
+        first = 0
+        for position, index in enumerate(used, 1):
+            if position == len(used) or used[position] - index > len(adjoints) // 4:
+                yield (
+                    start + used[first],
+                    self._numbers.polynomial(adjoints[used[first] : index + 1]),
+                )
+                first = position
 
-def _thin_out(
-    adjoints: list[Number],
-    values: list[Number],
-    factors: Sequence[Sequence[Number]],
-    numbers: Arithmetic,
-) -> arb | None:
-    """Zero the adjoints that barely matter, and bound what they add to any coefficient's share.
+    def _thin_out(self, node: _Product, start: int, adjoints: list[Number]) -> None:
+        """Zero the adjoints that barely matter, and note a bound on their share of the whole.
 
-    FLINT takes quadratic time when coefficients differ wildly in size, as adjoints can.
-    """
-    if not isinstance(numbers, Balls) or len(values) < 50:
-        return None
-    if not all(c == 0 or plain(c) > 0 for factor in factors for c in factor):
-        return None
-    shares = [abs(arb(adjoint * value)) for adjoint, value in zip(adjoints, values, strict=True)]
-    # The two largest may be the ends, which say nothing of how likely a rare cell is.
-    floor = nlargest(3, (share.lower() for share in shares))[-1].max(0) / 4**numbers.accuracy
-    dropped = arb(0)
-    for index, share in enumerate(shares):
-        if not share > floor:
-            dropped += share
-            adjoints[index] = 0
-    return arb(0, 1) * dropped
+        FLINT takes quadratic time when coefficients differ wildly in size, as adjoints do.
+        """
+        assert isinstance(self._numbers, Balls)
+        last = node.length - 1 - start
+        shares = [abs(adjoint * node.polynomial[last - i]) for i, adjoint in enumerate(adjoints)]
+        # The two largest may be the ends, which say nothing of how likely a rare cell is.
+        floor = nlargest(3, (share.lower() for share in shares))[-1].max(0)
+        floor /= 2 ** (self._numbers.accuracy + 50)
+        for index, share in enumerate(shares):
+            if not share > floor:
+                self._dropped += share
+                adjoints[index] = 0
