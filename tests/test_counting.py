@@ -9,6 +9,7 @@ from random_cases import CountingGenerator, OrderGenerator
 
 import liftwise
 from liftwise import InputError, UnansweredError
+from liftwise.lifted import evaluation
 
 
 def check_everything(generator):
@@ -134,7 +135,7 @@ def test_a_distribution_with_two_phases():
         ("n = 3\nP(n)\n|Q| = 1.", InputError, "<model>:3: unknown predicate Q"),
         ("n = 3\nP(n)\n2 |P| <= 1.", InputError, "with a star"),
         ("n = 3\nP(n)\norder P linear", InputError, "two arguments of one type"),
-        ("n = 1000000\nR(n, n)\n|R| = 1000000000.", UnansweredError, "about 600,000 MB"),
+        ("n = 1000000\nR(n, n)\n|R| = 1000000000.", UnansweredError, "about [0-9,]{9,} MB"),
         ("n = 1000000000\nM(n, n!)", UnansweredError, "about 9,000,000,000 digits"),
     ],
 )
@@ -175,3 +176,33 @@ def test_wfomc_files(text, expected):
 def test_wfomc_errors(text, words):
     with pytest.raises(InputError, match=words):
         count(text, "wfomc")
+
+
+def log_choose(total, chosen):
+    return math.lgamma(total + 1) - math.lgamma(chosen + 1) - math.lgamma(total - chosen + 1)
+
+
+def test_graphs_with_a_million_edges():
+    result = liftwise.parse("n = 100000\n" + GRAPH + "|E| = 2000000.").count()
+    assert float(result.log_count) == pytest.approx(
+        log_choose(math.comb(10**5, 2), 10**6), rel=1e-10
+    )
+
+
+@pytest.mark.parametrize("seed", range(2000, 2150))
+def test_counting_without_multiplying_out(seed, monkeypatch):
+    monkeypatch.setattr(evaluation, "_LONG_SERIES", 0)
+    check_everything(CountingGenerator(seed))
+
+
+def test_the_distribution_of_one_of_two_tied_predicates():
+    model = liftwise.parse("p = 90\nP(p)\nQ(p)\n0.0066 Q(x) ^ P(y)")
+    weights = [math.comb(90, k) * (1 + math.exp(0.0066 * k)) ** 90 for k in range(91)]
+    expected = {k: weight / sum(weights) for k, weight in enumerate(weights)}
+    assert model.query("|Q|")[0].distribution == pytest.approx(expected, rel=1e-11)
+
+
+def test_wfomc_evidence_is_evidence():
+    model = liftwise.parse("\\forall X: (P(X) -> Q(X))\nV = 2\nP(V0)", "wfomc")
+    assert [answer.query for answer in model.query("P")] == ["P(V1)"]
+    assert model.count().closed == ()

@@ -94,6 +94,8 @@ def test_files_as_users_save_them(save, tmp_path):
         ("1.5 Smoke(x)", "Did you mean Smokes?"),
         ("1.5 Smokes(x, y)", "takes 1 argument"),
         ("1.5 Smokes(x) & Cancer(x)", "Write ^"),
+        ("1.5 Smokes(x) -> Cancer(x)", "--format wfomc"),
+        ("1.5 Smokes(_1)", "unnamed object"),
         ("1 EXIST X Smokes(X)", "constant, not a variable"),
         ("weight Smoke 2 1", "Did you mean Smokes?"),
         ("weight Smokes 2", "two numbers"),

@@ -133,7 +133,7 @@ class Model:
         model = self._definition
         texts = _listed(options.get("given", ()))
         conditions = [rule for text in texts for rule in read_conditions(text, model)]
-        evidence = Evidence()
+        evidence = Evidence(model.facts)
         for item in _listed(options.get("evidence", ())):
             read_db(
                 *(item if isinstance(item, Facts) else _read_facts(item)), model, evidence, budget

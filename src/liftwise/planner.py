@@ -1,10 +1,10 @@
 """Choose an engine for a problem. Each engine answers, or says why it cannot."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Protocol, TypeVar
 
-from liftwise.errors import InputError, UnansweredError
+from liftwise.errors import InputError, Source, UnansweredError
 from liftwise.lifted.engine import ExpandingEngine, LiftedEngine
 from liftwise.limits import Budget
 from liftwise.logic.conflicts import find_conflict
@@ -101,19 +101,31 @@ class Planner:
             if result is None:
                 raise self._impossible(problem)
             return _located(result, method, problem)
-        raise next(iter(self._refusals.values()))
+        (_, first), *others = self._refusals.items()
+        raise UnansweredError(
+            first.cause,
+            first.source,
+            "\n".join(
+                [
+                    first.fix,
+                    *(f"Nor does {m} answer: {why.cause}." for m, why in others if first.source),
+                ]
+            ),
+        )
 
     def _impossible(self, problem: Problem) -> InputError:
         planner = Planner(self._method, False, self._budget.within(_SECONDS_TO_EXPLAIN))
         try:
             conflict = find_conflict(problem, lambda part: planner.count(part).sign == 0)
-            heading = "the evidence is impossible, because these cannot all hold:"
+            heading = "the rules and evidence are impossible together; these cannot all hold:"
         except UnansweredError:
             conflict = [str(rule.source) for rule in problem.rules if rule.factor is None]
             heading = "the evidence is impossible; the conflict is between the facts and some of:"
         if not conflict:
             cause = "the weights of the worlds sum to zero, so no probability is defined"
-            return InputError(cause, fix="Check the negative weights.")
+            return InputError(
+                cause, next(_negative_weights(problem), None), "Check the negative weights."
+            )
         lines = (
             conflict if len(conflict) <= 30 else [*conflict[:30], f"and {len(conflict) - 30} more"]
         )
@@ -121,12 +133,15 @@ class Planner:
         return InputError("\n    ".join([heading, *lines]), fix=fix)
 
 
+def _negative_weights(problem: Problem) -> Iterator[Source]:
+    yield from (p.source for p in problem.predicates.values() if min(p.weights or (0,)) < 0)
+    yield from (rule.source for rule in problem.rules if rule.factor and rule.factor.scale < 0)
+
+
 def _check_positive(problem: Problem) -> None:
-    sources = [p.source for p in problem.predicates.values() if min(p.weights or (0,)) < 0]
-    sources += [rule.source for rule in problem.rules if rule.factor and rule.factor.scale < 0]
-    if sources:
+    if source := next(_negative_weights(problem), None):
         cause = "this has a negative weight, so the worlds have no probabilities"
-        raise InputError(cause, sources[0], "Use count or query, which allow negative weights.")
+        raise InputError(cause, source, "Use count or query, which allow negative weights.")
 
 
 def _located(result: AnyResult, method: str, problem: Problem) -> AnyResult:

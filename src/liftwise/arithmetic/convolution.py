@@ -32,6 +32,11 @@ def convolve(
         _Product(numbers.polynomial([plain(c) for c in factor]), len(factor), index)
         for index, factor in enumerate(factors)
     ]
+    if isinstance(numbers, Balls):  # At worst FLINT is quadratic, and it cannot be interrupted.
+        lengths = [sum(map(may_be_nonzero, factor)) for factor in factors]
+        budget.forecast(
+            (sum(lengths) - max(lengths)) * max(sum(lengths) // 2, max(lengths)) // 500, _TASK
+        )
     while len(level) > 1:
         pairs = budget.track(list(zip(level[::2], level[1::2], strict=False)), _TASK)
         paired = [

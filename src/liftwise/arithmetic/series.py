@@ -14,6 +14,7 @@ from liftwise.arithmetic.convolution import convolve
 from liftwise.arithmetic.lanes import Lanes
 from liftwise.arithmetic.systems import Arithmetic
 from liftwise.arithmetic.tape import tape_of
+from liftwise.arithmetic.unexpanded import Unexpanded
 from liftwise.limits import Budget
 
 _TASK = "counting atoms against a bound"
@@ -36,7 +37,8 @@ class Marker:
         self.budget = budget
         self.rank = next(_ranks)
         """A series holds series in older markers as its coefficients."""
-        budget.reserve(600 * self.limit, f"a polynomial of degree {self.limit:,} for a bound")
+        self.defers = False
+        """Whether powers are left unexpanded. Only for a marker that meets no other."""
 
     def series(self, terms: Mapping[int, Number]) -> Number:
         kept: dict[int, Number] = {}
@@ -49,6 +51,7 @@ class Marker:
         return self.series({exponent: self.numbers.rational(1)})
 
     def coefficients(self, value: Number) -> Mapping[int, Number]:
+        value = value.expanded() if isinstance(value, Unexpanded) else value
         return value.terms if isinstance(value, Series) and value.marker is self else {0: value}
 
     def select(self, value: Number) -> Number:
@@ -77,7 +80,7 @@ class Series(Layer):
 
     def _is_inside(self, other: Number) -> bool:
         is_newer = isinstance(other, Series) and other.marker.rank > self.marker.rank
-        return is_newer or isinstance(other, Lanes)
+        return is_newer or isinstance(other, Lanes | Unexpanded)
 
     def __add__(self, other: Number) -> Number:
         if self._is_inside(other):
@@ -127,7 +130,14 @@ class Series(Layer):
         )
 
     def power(self, exponent: int, power: Callable[[Number, int], Number]) -> Number:
-        marker = self.marker
+        if self.marker.defers and len(self.terms) > 1:
+            return Unexpanded([(1, ((self, exponent),))], Series._raised)
+        return self._raised(exponent)
+
+    def _raised(self, exponent: int) -> Number:
+        marker, power = self.marker, self.marker.numbers.power
+        if exponent == 1:
+            return self
         start = min(self.terms)
         if len(self.terms) == 1:
             is_kept = start * exponent <= marker.limit or marker.saturates
@@ -136,6 +146,8 @@ class Series(Layer):
                 if is_kept
                 else 0
             )
+        degree = min(marker.limit, max(self.terms) * exponent)
+        marker.budget.reserve(600 * degree, f"a polynomial of degree {degree:,} for a bound")
         if not marker.saturates:
             room = marker.limit - start * exponent
             if room < 0:

@@ -6,9 +6,9 @@ from liftwise.errors import InputError, Source
 from liftwise.formats.formulas import MLN, FormulaParser
 from liftwise.formats.tokens import NUMBER, STRING, Tokens, exact_number
 from liftwise.limits import Budget
-from liftwise.logic.evidence import IS_FALSE, IS_TRUE, IS_UNKNOWN, Arguments, Evidence
+from liftwise.logic.evidence import IS_FALSE, IS_TRUE, IS_UNKNOWN, Evidence
 from liftwise.logic.formulas import Naming
-from liftwise.logic.model import Model, Predicate, Weights, check_arity
+from liftwise.logic.model import Arguments, Model, Predicate, Weights, check_arity
 
 _BLOCK_COMMENT = re.compile(rf"({STRING}|//[^\n]*)|/\*[\s\S]*?(\*/|\Z)")
 

@@ -185,6 +185,11 @@ class FormulaParser:
         if tokens.at("number"):
             return Constant(tokens.take().text)
         name = tokens.expect("name", "a variable or a constant").text
+        if name[0] == "_" and name[1:].isdigit():
+            fix = "Give it any new name instead, such as Somebody."
+            raise tokens.error(
+                f"{name} is how replies show an unnamed object", fix, tokens.peek(-1)
+            )
         return Variable(name) if is_variable(name, self._naming) else Constant(name)
 
     def variable(self) -> Variable:

@@ -28,10 +28,12 @@ class Lexicon:
     def __init__(self, comment: str, name: str, symbols: str, synonyms: Mapping[str, str]) -> None:
         self.spellings = {symbol: symbol for symbol in symbols.split()} | dict(synonyms)
         longest_first = sorted(self.spellings, key=len, reverse=True)
+        symbol = "|".join(map(re.escape, longest_first))
+        # Another language's arrow is reported whole, not as a minus sign.
+        not_arrow = "" if "->" in self.spellings else "(?!<?->)"
         self.pattern = (
             rf"(?P<gap>\s+|{comment})|(?P<number>(?>{NUMBER})(?![\w']|-\w))|(?P<name>{name})"
-            rf"|(?P<string>{STRING})|(?P<symbol>{'|'.join(map(re.escape, longest_first))})"
-            r"|(?P<stray>/\*|.)"
+            rf"|(?P<string>{STRING})|(?P<symbol>{not_arrow}(?:{symbol}))|(?P<stray>/\*|<?->|.)"
         )
 
 
@@ -54,6 +56,8 @@ _STRAY_FIXES = {
     "/*": "Close the comment with */.",
     '"': "Close the quotation on the same line.",
     "&": "Write ^ for and, or say --format wfomc.",
+    "->": "Write => for implies, or say --format wfomc.",
+    "<->": "Write <=> for if and only if, or say --format wfomc.",
     "~": "Write ! for not.",
     "#": "Start a comment with //, or say --format wfomc.",
     "\\": "If this is one of WFOMC's files, say --format wfomc.",

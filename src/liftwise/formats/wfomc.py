@@ -13,6 +13,7 @@ from liftwise.formats.formulas import FormulaParser
 from liftwise.formats.sizes import SIGNS, size_constraint
 from liftwise.formats.tokens import Lexicon, Tokens
 from liftwise.limits import MAX_OBJECTS
+from liftwise.logic.evidence import IS_FALSE, IS_TRUE, Evidence
 from liftwise.logic.formulas import (
     And,
     Atom,
@@ -23,10 +24,11 @@ from liftwise.logic.formulas import (
     Variable,
     compare,
     forall,
+    free_variables,
     subformulas,
 )
-from liftwise.logic.model import Factor, Model, Objects, Order, Predicate, Rule, Type
-from liftwise.logic.typecheck import typecheck
+from liftwise.logic.model import Factor, Model, Objects, Order, Predicate, Rule, Type, check_arity
+from liftwise.logic.typecheck import typecheck_rule
 
 _LEXICON = Lexicon(
     comment=r"#[^\n]*",
@@ -59,6 +61,7 @@ class _Reader(FormulaParser):
                 if isinstance(atom, Atom) and atom.predicate not in predicates:
                     predicates[atom.predicate] = _declare(atom, domain.name, rule.source)
         model = Model({domain.name: domain}, predicates, naming="letter")
+        evidence = Evidence({})
         while not tokens.at("end"):
             start = tokens.position
             if self._at_weights():
@@ -69,12 +72,27 @@ class _Reader(FormulaParser):
                     raise InputError(f"{name} already has weights", tokens.source_since(start))
                 predicates[predicate.name] = replace(predicate, weights=weights)
                 continue
-            is_fact = tokens.peek().kind in ("name", "!")
-            formula = self.operand() if is_fact else size_constraint(tokens)
-            rules.append(Rule(formula, tokens.source_since(start)))
+            if tokens.peek().kind in ("name", "!"):
+                self._fact(model, evidence)
+            else:
+                rules.append(Rule(size_constraint(tokens), tokens.source_since(start)))
             tokens.skip(",")
-        checked = (replace(r, formula=typecheck(r.formula, model, r.source)) for r in rules)
-        return replace(model, rules=tuple(checked))
+        checked = tuple(typecheck_rule(rule, model) for rule in rules)
+        facts = evidence.facts
+        return replace(model, rules=checked, facts=facts, closed=dict.fromkeys(facts, False))
+
+    def _fact(self, model: Model, evidence: Evidence) -> None:
+        start, is_false = self.tokens.position, self.tokens.skip("!")
+        atom = self.atom()
+        source = self.tokens.source_since(start)
+        predicate = model.predicate(atom.predicate, source)
+        check_arity(predicate, len(atom.terms), source)
+        if free_variables(atom):
+            raise InputError(
+                "evidence cannot have a variable", source, "Name an object, as in P(a)."
+            )
+        fact = IS_FALSE if is_false else IS_TRUE, source.name, source.line
+        evidence.add(predicate.name, tuple(term.name for term in atom.terms), fact)
 
     def _rule(self) -> Rule:
         tokens = self.tokens

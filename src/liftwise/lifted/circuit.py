@@ -25,6 +25,7 @@ class Node:
         """The parameters below this node that differ between the groups of a domain."""
         self.markers: frozenset[int] = frozenset().union(*(c.markers for c in self.children))
         """The markers below this node that a `Select` above it must give meaning to."""
+        self.has_selection: bool = any(child.has_selection for child in self.children)
         self.sizes: frozenset[int] = frozenset().union(*(c.sizes for c in self.children))
         """The domains whose sizes a node above it must supply."""
 
@@ -109,6 +110,8 @@ class Select(Node):
         super().__init__([child])
         self.marker = marker
         self.condition = condition
+        self.is_innermost = not child.has_selection
+        self.has_selection = True
         self.terms = terms
         """The coefficient and the domains of each relation that is counted."""
         self.markers -= {marker}
@@ -207,6 +210,7 @@ class RowSum(OverCells):
 
     def __init__(self, cells: tuple[Cell, ...], kinds: KindTable) -> None:
         super().__init__(cells, kinds.nodes())
+        self.has_selection = True  # Each row has markers of its own.
         self.kinds = kinds
 
 
@@ -280,6 +284,7 @@ class Call(Node):
         self.recurrence = recurrence
         self.arguments = arguments
         self.markers = recurrence.markers
+        self.has_selection = True  # Its body is not known yet.
         self.sizes = unknown_sizes(*(domain for argument in arguments for domain in argument))
 
 

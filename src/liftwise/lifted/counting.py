@@ -34,10 +34,8 @@ from liftwise.logic.formulas import Atom, width
 from liftwise.logic.problem import Problem
 
 FIRST_ACCURACY = 52
-_ADVICE = (
-    "Every formula lifts if it needs at most two variables at a time. Restate this one so, "
-    "or use sizes small enough to ground."
-)
+_MOST_ACCURACY = 1 << 22
+_ADVICE = "Every formula lifts if it needs at most two variables at a time. Try to restate it so."
 _FEW_NAMED = 6  # Expanding a type this small is tried before any rule for more variables.
 
 
@@ -163,10 +161,16 @@ class CompiledProblem:
             counts = [0 if zeros and zeros[i] else count for i, count in enumerate(counts)]
             if all(map(is_certified, counts)):
                 yield counts, evaluation
-            elif 2 * seconds > self._budget.seconds_left or accuracy > 1 << 22:
+            elif accuracy > _MOST_ACCURACY:
                 raise UnansweredError(
                     f"positive and negative terms cancel beyond {accuracy:,} bits of precision",
-                    fix="Try smaller sizes with --domain, or raise --time-limit.",
+                    fix="Try smaller sizes with --domain.",
+                )
+            elif seconds > self._budget.seconds_left:
+                raise UnansweredError(
+                    f"the time limit of {self._budget.seconds:g} s is too short for the further "
+                    "pass, at a higher precision, that this answer needs",
+                    fix="Raise --time-limit, or try smaller sizes with --domain.",
                 )
 
     def count(self) -> Number:

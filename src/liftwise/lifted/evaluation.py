@@ -11,7 +11,7 @@ from liftwise.arithmetic import Number, may_be_nonzero
 from liftwise.arithmetic.derivations import has_tags
 from liftwise.arithmetic.lanes import Lanes, spread
 from liftwise.arithmetic.series import Marker
-from liftwise.arithmetic.systems import Arithmetic, product
+from liftwise.arithmetic.systems import Arithmetic, Balls, product
 from liftwise.arithmetic.tape import Tape, Traced
 from liftwise.lifted.circuit import (
     BySize,
@@ -32,6 +32,7 @@ from liftwise.lifted.circuit import (
 from liftwise.lifted.domains import is_known, taken, whole
 from liftwise.lifted.labels import Member, Scope
 from liftwise.lifted.recurrences import Recursion
+from liftwise.lifted.sums.coefficients import select
 from liftwise.lifted.sums.dispatch import sum_over_cells
 from liftwise.lifted.sums.terms import Crowd
 from liftwise.lifted.translation.encoding import Weight, as_factor
@@ -39,6 +40,7 @@ from liftwise.lifted.translation.instance import Instance, Probe
 from liftwise.limits import Budget
 from liftwise.logic.model import Factor
 
+_LONG_SERIES = 2000
 _Markers = Mapping[int, tuple[Marker, bool]]
 """What each marker means here, and whether it counts downwards."""
 
@@ -169,6 +171,10 @@ class Evaluation:
             depths = [start if stop is None else stop for start, stop in (upwards, downwards)]
             is_down = depths[1] < depths[0]
             marker = Marker(*(downwards if is_down else upwards), self._numbers, self._budget)
+            is_alone = node.is_innermost and not markers and may_saturate
+            marker.defers = (
+                is_alone and type(self._numbers) is Balls and marker.limit > _LONG_SERIES
+            )
             inner = {**markers, node.marker: (marker, is_down)}
             return marker, self.value(node.children[0], inner), is_down
 
@@ -178,7 +184,7 @@ class Evaluation:
             terms = marker.coefficients(value)
             return Lanes(terms.get(high - t if is_down else t - low, 0) for t in targets)
         ranges = filter(None, (bounds.clipped(low, high) for bounds in node.condition.ranges()))
-        parts = [marker.select(value) for marker, value, _ in (counted(*r, True) for r in ranges)]
+        parts = [select(marker, value) for marker, value, _ in (counted(*r, True) for r in ranges)]
         return reduce(add, parts) if parts else 0
 
     def crowds(self, node: OverCells, values: Mapping[Node, Number]) -> list[Crowd]:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from liftwise.errors import Source
-from liftwise.logic.evidence import IS_UNKNOWN, Arguments, Fact, fact_source
-from liftwise.logic.model import Rule, Weights
+from liftwise.logic.evidence import IS_UNKNOWN, fact_source
+from liftwise.logic.model import Arguments, Fact, Rule, Weights
 from liftwise.logic.problem import Problem
 
 
@@ -50,7 +50,7 @@ def find_conflict(problem: Problem, is_impossible: Callable[[Problem], bool]) ->
 
     if not demands or not is_impossible(_demanding(problem, demands)):
         return []
-    return [_describe(problem, demand) for demand in shrink([], False, demands)]
+    return list(dict.fromkeys(_describe(problem, demand) for demand in shrink([], False, demands)))
 
 
 def _is_hard(rule: Rule) -> bool:

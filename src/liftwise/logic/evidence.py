@@ -1,22 +1,13 @@
 """Observed atoms, each with the line that gave it."""
 
-from collections.abc import Mapping
-from typing import TypeAlias
-
 from liftwise.errors import InputError, Source
 from liftwise.logic.formulas import atom_text, constant_text
-from liftwise.logic.model import Weights
+from liftwise.logic.model import Arguments, Fact, Facts, Weights
 
 # An observation multiplies the two weights of its atom.
 IS_TRUE: Weights = (1, 0)
 IS_FALSE: Weights = (0, 1)
 IS_UNKNOWN: Weights = (1, 1)
-
-Arguments: TypeAlias = tuple[str, ...]
-Fact: TypeAlias = tuple[Weights, str, int]
-"""An observation, with its file and line. A plain tuple, because there may be millions."""
-Facts: TypeAlias = Mapping[str, Mapping[Arguments, Fact]]
-"""By predicate, then by arguments."""
 
 
 def combine(first: Weights, second: Weights) -> Weights:
@@ -32,8 +23,8 @@ def fact_source(predicate: str, arguments: Arguments, fact: Fact) -> Source:
 class Evidence:
     """Collects facts from any number of files."""
 
-    def __init__(self) -> None:
-        self.facts: dict[str, dict[Arguments, Fact]] = {}
+    def __init__(self, facts: Facts) -> None:
+        self.facts = {predicate: dict(table) for predicate, table in facts.items()}
 
     def add(self, predicate: str, arguments: Arguments, fact: Fact) -> None:
         table = self.facts.setdefault(predicate, {})

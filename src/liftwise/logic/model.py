@@ -14,6 +14,11 @@ from liftwise.logic.formulas import And, Formula, Naming, implies
 Rational: TypeAlias = Fraction | int
 Weights: TypeAlias = tuple[Rational, Rational]
 """Multipliers for an atom that is true, and for one that is false."""
+Arguments: TypeAlias = tuple[str, ...]
+Fact: TypeAlias = tuple[Weights, str, int]
+"""An observation, with its file and line. A plain tuple, because there may be millions."""
+Facts: TypeAlias = Mapping[str, Mapping[Arguments, Fact]]
+"""By predicate, then by arguments."""
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,30}")
 
@@ -110,6 +115,8 @@ class Model:
     rules: tuple[Rule, ...] = ()
     closed: Mapping[str, bool] = field(default_factory=dict)
     """What the model says of unlisted atoms: false (True) or unknown (False)."""
+    facts: Facts = field(default_factory=dict)
+    """Evidence that the model's own file holds."""
     naming: Naming = "lower"
 
     def predicate(self, name: str, source: Source) -> Predicate:
@@ -119,7 +126,7 @@ class Model:
         alike = [known for known in self.predicates if known.casefold() == name.casefold()]
         if len(alike) == 1:
             return self.predicates[alike[0]]
-        fix = suggest(name, self.predicates, f"Declare it in the model, as in {name}(person).")
+        fix = suggest(name, self.predicates, "Check its spelling, or add it to the model.")
         raise InputError(f"unknown predicate {name}", source, fix)
 
 

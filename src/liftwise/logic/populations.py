@@ -6,9 +6,9 @@ from itertools import chain, islice
 
 from liftwise.errors import InputError, Source, suggest
 from liftwise.limits import MAX_OBJECTS
-from liftwise.logic.evidence import Facts, fact_source
+from liftwise.logic.evidence import fact_source
 from liftwise.logic.formulas import TRUE, Formula, constant_text, constants_in
-from liftwise.logic.model import Model, Objects, Type
+from liftwise.logic.model import Facts, Model, Objects, Type
 
 _UNNAMED = "\0"  # No reader lets this character into a name.
 

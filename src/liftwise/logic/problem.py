@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from math import prod
 
 from liftwise.errors import InputError, Source
-from liftwise.logic.evidence import IS_FALSE, IS_TRUE, IS_UNKNOWN, Arguments, Facts
+from liftwise.logic.evidence import IS_FALSE, IS_TRUE, IS_UNKNOWN
 from liftwise.logic.formulas import Atom, Formula, Naming, as_literal, predicates_in
-from liftwise.logic.model import Model, Objects, Predicate, Rule, Weights
+from liftwise.logic.model import Arguments, Facts, Model, Objects, Predicate, Rule, Weights
 from liftwise.logic.populations import Population, settle_populations
 from liftwise.logic.queries import Query
 

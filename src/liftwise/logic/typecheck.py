@@ -42,7 +42,7 @@ def typecheck_rule(rule: Rule, model: Model) -> Rule:
         name = min(variable.name for variable in strangers)
         cause = f"the constraint is on {name}, which is not a free variable of the formula"
         raise InputError(
-            cause, rule.source, "Correct the name, or start a constant with a capital."
+            cause, rule.source, "Correct the name, or put a constant in double quotes."
         )
     formula, where = children(typecheck(And((rule.formula, rule.where)), model, rule.source))
     return replace(rule, formula=formula, where=where)

@@ -22,6 +22,8 @@ SEARCH_FROM = 400
 # About how many terms a search sums along one direction in which the peak is wide.
 _WINDOW = 25
 _MOST_SEARCHED = 12
+# About what a separate sum for one value of a count costs.
+_STEPS_FOR_EACH_VALUE = 1500
 
 
 class _Plan(NamedTuple):
@@ -42,6 +44,12 @@ def sum_cells(
     if not (narrowed := _narrowed(crowds, limits)):
         return 0
     crowds, limits = narrowed
+    for limit in limits:
+        if pinned := _pinned(crowds, limit):
+            size, count, halves = pinned
+            return numbers.binomial(size, count) * sum_cells(
+                halves, pairs, kinds, limits, numbers, budget
+            )
     merged = _merge_alike(crowds, pairs, limits)
     plain = Frontier(stages_of(merged, pairs, limits, numbers, budget), pairs, limits=limits)
 
@@ -79,16 +87,23 @@ def sum_by_total(
     together = [*limits, Limit(charges, Bounds(values[0], values[-1]))]
     merged = _merge_alike(crowds, pairs, together)
     frontier = Frontier(stages_of(merged, pairs, together, numbers, budget), pairs, limits=together)
-    if frontier.forecast()[0] > SEARCH_FROM * len(values):
+    by_kind = KindSum(crowds, kinds, together, numbers, budget)
+    cost = frontier.forecast()[0]
+    if min(cost, by_kind.cost) > _STEPS_FOR_EACH_VALUE * len(values):
         return [
             sum_cells(
                 crowds, pairs, kinds, [*limits, Limit(charges, Bounds(v, v))], numbers, budget
             )
             for v in budget.track(values, "summing for each value of the count")
         ]
-    table, parts = frontier.table(numbers, budget), dict.fromkeys(values, 0)
-    for total, counts in table.totals(charges):
-        parts[total] += table.weights[counts]
+    parts = dict.fromkeys(values, 0)
+    if by_kind.cost < cost:
+        for totals, term in by_kind.terms():
+            parts[totals[-1]] += term
+    else:
+        table = frontier.table(numbers, budget)
+        for total, counts in table.totals(charges):
+            parts[total] += table.weights[counts]
     return list(parts.values())
 
 
@@ -109,6 +124,28 @@ def _narrowed(crowds: list[Crowd], limits: list[Limit]) -> tuple[list[Crowd], li
         whole = total_range(crowds, limit.charges)
         binding += [limit] if limit.bounds.clipped(*whole) != whole else []
     return crowds, binding
+
+
+def _pinned(crowds: list[Crowd], limit: Limit) -> tuple[int, int, list[Crowd]] | None:
+    """If a limit fixes how one crowd divides between two charges, it is two crowds.
+
+    Returns its size, how many have the higher charge, and all the crowds.
+    """
+    charges = [sorted({limit.charges[cell] for cell in crowd.weights}) for crowd in crowds]
+    varying = [index for index, values in enumerate(charges) if len(values) > 1]
+    if len(varying) != 1 or len(charges[index := varying[0]]) != 2:
+        return None
+    (size, weights), (lower, higher) = crowds[index], charges[index]
+    low, high = total_range(crowds, limit.charges)
+    least, most = limit.bounds.clipped(low, high) or (high, low)
+    count = (most - low) // (higher - lower)
+    if count != -((low - least) // (higher - lower)) or not 0 < count < size:
+        return None
+    halves = [
+        Crowd(share, {cell: w for cell, w in weights.items() if limit.charges[cell] == charge})
+        for share, charge in ((count, higher), (size - count, lower))
+    ]
+    return size, count, [*crowds[:index], *halves, *crowds[index + 1 :]]
 
 
 def _merge_alike(crowds: list[Crowd], pairs: Pairs, limits: list[Limit]) -> list[Crowd]:

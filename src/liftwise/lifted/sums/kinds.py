@@ -3,9 +3,9 @@
 Given those numbers, every object picks its cell within its kind independently, which is a power.
 """
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from functools import cache, reduce
-from operator import add
+from operator import add, mul
 from typing import NamedTuple, TypeAlias
 
 from liftwise.arithmetic import Number
@@ -85,10 +85,18 @@ class KindSum:
         return wholes
 
     def total(self) -> Number:
+        return sum(term for _, term in self.terms())
+
+    def terms(self) -> Iterator[tuple[list[int], Number]]:
+        """Each with what it comes to for each limit."""
         table = self._frontier.table(self._numbers, self._budget)
         columns = [self._columns[column] for column in table.cells]
-        entries = self._budget.track(list(table.weights.items()), "summing over cell counts")
-        return sum(weight * self._choices(columns, counts) for counts, weight in entries)
+        charges = list(zip(*(column.sort[1:] for column in columns), strict=True))
+        for counts, weight in self._budget.track(
+            list(table.weights.items()), "summing over cell counts"
+        ):
+            totals = [sum(map(mul, row, counts)) for row in charges]
+            yield totals, weight * self._choices(columns, counts)
 
     def _choices(self, columns: Sequence[_Column], counts: Counts) -> Number:
         power, totals = self._numbers.power, dict[int, int]()

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from liftwise.arithmetic import Number
 from liftwise.arithmetic.derivations import has_tags
 from liftwise.arithmetic.systems import product
-from liftwise.arithmetic.tape import plain
+from liftwise.arithmetic.tape import Traced, plain
 from liftwise.lifted.circuit import Link, OrderedSum, Placement
 from liftwise.lifted.labels import Arrival, Beside, Need
 from liftwise.lifted.sums.links import Exchange, Outcome, Quotas, is_met
@@ -47,6 +47,11 @@ def ordered_sum(crowds: list[Crowd], node: OrderedSum, exchange: Exchange) -> Nu
     # So far, the objects of one crowd have been appended without their names.
     shuffles = (numbers.factorial(crowds[i].size) for i in queue.in_order)
     return sum(lines.values()) * product(shuffles)
+
+
+def _is_one(weight: Number) -> bool:
+    """And has neither a derivative nor an atom that would be lost with it."""
+    return bool(plain(weight) == 1) and not isinstance(weight, Traced) and not has_tags(weight)
 
 
 class _Queue:
@@ -86,8 +91,7 @@ class _Queue:
         rows = [self._node.links[_FAR][cell][later] for later in self._live]
         links = [(link, self._exchange.values[link.weight]) for row in rows for link in row]
         is_plain = is_met(quotas) and all(
-            not any(link.first + link.second) and plain(weight) == 1 and not has_tags(weight)
-            for link, weight in links
+            not any(link.first + link.second) and _is_one(weight) for link, weight in links
         )
         if is_plain:  # Weights of 0 and 1 only ask whether there is such an object.
             return self._example(cell, quotas, [_FAR]), int(not all(rows))

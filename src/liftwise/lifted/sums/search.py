@@ -34,7 +34,7 @@ _TASK = "searching for the terms that matter"
 _LEAF_TERMS = 200
 _LEAF_GAP = 30
 # Bounding a box costs about as much as this many terms.
-_BOX_COST = 8
+_BOX_COST = 15
 _MOST_BASIN_ENTRIES = 64
 
 

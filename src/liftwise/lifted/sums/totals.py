@@ -51,7 +51,8 @@ def sum_with_totals(
         allowed = condition.ranges()
         others = condition._replace(inside=not condition.inside).ranges()
         width = sum(b - a + 1 for a, b in filter(None, (r.clipped(low, high) for r in others)))
-        if numbers.keeps_worlds or width > min(_FEW, (high - low) // 2):
+        # A distribution needs its rare values too, which a difference would lose.
+        if numbers.keeps_worlds or asked or width > min(_FEW, (high - low) // 2):
             return over(allowed)
         difference = over([Bounds()]) + -1 * over(others)
         is_lost = isinstance(ball := plain(difference), arb) and ball.contains(0) and ball.rad() > 0

@@ -15,7 +15,7 @@ from liftwise.errors import Source
 from liftwise.lifted.translation.narrowing import SIMPLE_REWRITES, Rewrite, narrowed
 from liftwise.lifted.translation.preparation import Preparer, exactly_one
 from liftwise.limits import Budget
-from liftwise.logic.evidence import IS_FALSE, IS_TRUE, IS_UNKNOWN, Arguments
+from liftwise.logic.evidence import IS_FALSE, IS_TRUE, IS_UNKNOWN
 from liftwise.logic.formulas import (
     Among,
     And,
@@ -36,7 +36,7 @@ from liftwise.logic.formulas import (
     pattern_of,
     subformulas,
 )
-from liftwise.logic.model import Factor, Order, Rational, Rule
+from liftwise.logic.model import Arguments, Factor, Order, Rational, Rule
 from liftwise.logic.problem import Problem
 
 Weight: TypeAlias = Rational | Factor

@@ -17,7 +17,6 @@ from liftwise.lifted.translation.encoding import OpenTally
 from liftwise.lifted.translation.shattering import Worlds
 from liftwise.lifted.worlds.realisation import Realiser
 from liftwise.lifted.worlds.walks import Walker
-from liftwise.logic.evidence import Arguments
 from liftwise.logic.formulas import (
     Atom,
     Constant,
@@ -27,6 +26,7 @@ from liftwise.logic.formulas import (
     constants_in,
     free_variables,
 )
+from liftwise.logic.model import Arguments
 from liftwise.logic.populations import stand_in_number
 from liftwise.logic.problem import Problem
 from liftwise.logic.queries import Query

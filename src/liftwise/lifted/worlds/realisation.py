@@ -22,7 +22,7 @@ from liftwise.lifted.translation.shattering import Piece, Shattering, renumber
 from liftwise.lifted.worlds.replays import One, arrivals, removals
 from liftwise.lifted.worlds.walks import Met, Walker
 from liftwise.limits import MAX_ANSWERS, Budget, magnitude
-from liftwise.logic.evidence import Arguments
+from liftwise.logic.model import Arguments
 
 _TASK = "listing the atoms of a world"
 _Bound: TypeAlias = tuple[One, ...]
