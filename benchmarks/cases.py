@@ -138,14 +138,16 @@ def versus_wfomc(
     return Case(name, model, (size, larger), exact=True, peer_size=size, peers=peers)
 
 
-def versus_both(name: str, model: str, wfomc: str, size: int) -> Case:
+def versus_both(
+    name: str, model: str, wfomc: str, size: int, larger: tuple[int, ...] = (10**6, 10**9)
+) -> Case:
     peers = {"forclift::mln": model, "wfomc:fastv2:mln": wfomc}
-    return Case(name, model, (size, 10**6, 10**9), peer_size=size, peers=peers)
+    return Case(name, model, (size, *larger), peer_size=size, peers=peers)
 
 
 CASES = [
     Case("small query", SMOKERS, (10,), "query", ("Cancer",)),
-    versus_both("start-up", SMOKERS, W_SMOKERS, 10),
+    versus_both("start-up", SMOKERS, W_SMOKERS, 10, ()),
     versus_both("smokers", SMOKERS, W_SMOKERS, 100),
     versus_both("smokers and drinkers", DRINKERS, W_DRINKERS, 300),
     versus_both("everybody has a friend", NOBODY_ALONE, W_ALONE, 300),
@@ -190,14 +192,14 @@ CASES = [
         255,
         2550,
     ),
-    versus_wfomc("functions", FUNCTION, W_FUNCTION, "incremental3", 100, 10**6),
+    versus_wfomc("functions", FUNCTION, W_FUNCTION, "fastv2", 66, 10**6),
     versus_wfomc("four colours", COLOURS, W_COLOURS, "fastv2", 900, 1800),
     Case(
         "two size constraints",
         f"{PEOPLE}{SPREADS}2 * |Smokes| = |person|.\n|Friends| = 2 * |person|.",
-        (24, 240, 2400),
-        peer_size=24,
-        peers={"wfomc:fastv2:mln": f"{W_SPREADS}p = $n\n|Smokes| = 12\n|Friends| = 48"},
+        (26, 260, 2600),
+        peer_size=26,
+        peers={"wfomc:fastv2:mln": f"{W_SPREADS}p = $n\n|Smokes| = 13\n|Friends| = 52"},
     ),
     versus_wfomc("ordered queue", QUEUE, W_QUEUE, "recursive", 950, 9500),
     Case("sample people", WEAK, (10**3, 10**4, 10**5), "sample", ("Smokes,Cancer",)),
@@ -208,7 +210,7 @@ CASES = [
     Case("symmetric transitivity", CIRCLES, (200,), exact=True),
     Case("symmetric transitivity, in balls", CIRCLES, (200, 2000)),
     Case("volunteers", VOLUNTEERS, (50, 200), exact=True),
-    Case("volunteers, in balls", VOLUNTEERS, (200, 600)),
+    Case("volunteers, in balls", VOLUNTEERS, (200, 400)),
     Case("professors and students", ADVISORS, (5000,)),
     Case("professors and students, half observed", ADVISORS, (5000,), evidence=students),
     Case("compile S4", S4, (50,), "explain"),
