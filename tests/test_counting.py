@@ -136,6 +136,7 @@ def test_a_distribution_with_two_phases():
         ("n = 3\nP(n)\n2 |P| <= 1.", InputError, "with a star"),
         ("n = 3\nP(n)\norder P linear", InputError, "two arguments of one type"),
         ("n = 1000000\nR(n, n)\n|R| = 1000000000.", UnansweredError, "about [0-9,]{9,} MB"),
+        ("n = 1000000000\n" + GRAPH + "EXIST=3 y E(x, y).", UnansweredError, "000,000 steps"),
         ("n = 1000000000\nM(n, n!)", UnansweredError, "about 9,000,000,000 digits"),
     ],
 )

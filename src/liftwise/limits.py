@@ -2,6 +2,7 @@
 
 import gc
 import math
+import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -43,6 +44,7 @@ class Budget:
         self._progress = progress
         self._deadline = time.monotonic() + seconds
         self._next_report = 0.0
+        self._bytes_before = _peak_bytes()
 
     @property
     def seconds_left(self) -> float:
@@ -59,9 +61,11 @@ class Budget:
                 f"the time limit of {self.seconds:g} s ran out while {task}",
                 fix="Raise --time-limit, or try smaller sizes with --domain.",
             )
-        if self._progress and now > self._next_report:
+        if now > self._next_report:
             self._next_report = now + 0.05
-            self._progress(task, done, total)
+            self.reserve(_peak_bytes() - self._bytes_before, task)  # What forecasts have missed.
+            if self._progress:
+                self._progress(task, done, total)
 
     def track(self, items: Sequence[Item], task: str) -> Iterator[Item]:
         """The items, with a check before each."""
@@ -86,6 +90,15 @@ class Budget:
                 f"which is too many for the time limit of {self.seconds:g} s",
                 fix="Try smaller sizes with --domain, or raise --time-limit.",
             )
+
+
+def _peak_bytes() -> int:
+    if sys.platform == "win32":
+        return 0
+    import resource
+
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    return peak if sys.platform == "darwin" else peak * 1024
 
 
 def magnitude(amount: float) -> str:

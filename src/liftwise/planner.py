@@ -95,6 +95,11 @@ class Planner:
         for method in ENGINES if self._method == "auto" else [self._method]:
             try:
                 result = ask(ENGINES[method](self._exact, self._budget))
+            except RecursionError:
+                self._refusals[method] = UnansweredError(
+                    "the circuit is nested too deeply to evaluate"
+                )
+                continue
             except UnansweredError as refusal:
                 self._refusals[method] = _with_suspect(refusal, problem)
                 continue

@@ -1,7 +1,7 @@
 """Compile a problem once, and evaluate it at whatever precision its answer needs."""
 
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import AbstractContextManager
 from itertools import count as naturals
 from math import prod
@@ -18,25 +18,19 @@ from liftwise.errors import Source, UnansweredError
 from liftwise.lifted.compiler import Compiler, NotLiftedError, Work
 from liftwise.lifted.evaluation import Evaluation
 from liftwise.lifted.rules import RULES
+from liftwise.lifted.rules.recursion import clause_cut
 from liftwise.lifted.theory import Theory
-from liftwise.lifted.translation.encoding import OpenTally, Strategy, encode
+from liftwise.lifted.translation.encoding import Strategy, encode
 from liftwise.lifted.translation.layout import Object
-from liftwise.lifted.translation.narrowing import ALL_REWRITES
-from liftwise.lifted.translation.preparation import (
-    choose_expansions,
-    narrowing_expansions,
-    small_types,
-)
 from liftwise.lifted.translation.shattering import Shattering, Target, Worlds
 from liftwise.lifted.translation.sorts import base_type, separate_sorts
 from liftwise.limits import Budget
-from liftwise.logic.formulas import Atom, width
+from liftwise.logic.formulas import Atom
 from liftwise.logic.problem import Problem
 
 FIRST_ACCURACY = 52
 _MOST_ACCURACY = 1 << 22
 _ADVICE = "Every formula lifts if it needs at most two variables at a time. Try to restate it so."
-_FEW_NAMED = 6  # Expanding a type this small is tried before any rule for more variables.
 
 
 class Setting(NamedTuple):
@@ -44,8 +38,7 @@ class Setting(NamedTuple):
 
     exact: bool
     budget: Budget
-    grounds: bool = False
-    """Whether to expand every type, rather than to lift."""
+    strategies: Callable[[Problem], Iterable[Strategy]]
 
 
 class CompiledProblem:
@@ -58,58 +51,54 @@ class CompiledProblem:
         worlds: Worlds | None = None,
     ) -> None:
         self._exact, self._budget = setting.exact, setting.budget
-        self.dropped: list[OpenTally] = []
-        """Demands for witnesses that a relaxed circuit leaves to its user to check."""
         refusals, tried, work = [], [], Work()
-        for strategy in _strategies(problem, setting):
+        for strategy in setting.strategies(problem):
             self.encoding = encode(problem, strategy, not worlds, self._budget)
             if (parts := self.encoding.parts) in tried:
                 continue
             tried.append(parts)
-            if worlds and worlds.relaxed:
-                worlds = self._relax(worlds)
-            sorted_problem = problem if worlds else separate_sorts(problem, self.encoding)
-            pins = [
-                (sort, name)
-                for kind, name in pinned
-                for sort in sorted_problem.populations
-                if base_type(sort) == kind
-            ]
-            shattering = Shattering(
-                sorted_problem, self.encoding, targets, pins, worlds, self._budget
-            )
-            self.shattering = shattering
-            compiler = Compiler(shattering.vocabulary, RULES, self._budget, work)
-            self.compiler = compiler
+            self.dropped = self.encoding.drop_demands() if worlds and worlds.relaxed else []
+            """Demands for witnesses that a relaxed circuit leaves to its user to check."""
+            self.shattering = self._shatter(problem, targets, pinned, worlds)
+            self.compiler = Compiler(self.shattering.vocabulary, RULES, self._budget, work)
             try:
-                inside = compiler.count(shattering.theory, shattering.relations.values())
-                break
+                inside = self.compiler.count(
+                    self.shattering.theory, self.shattering.relations.values()
+                )
             except NotLiftedError as stuck:
                 refusals.append(UnansweredError(str(stuck), self._culprit(stuck.theory), _ADVICE))
-        else:
-            raise refusals[0]
-        self.root = compiler.build.product([shattering.outside, inside])
+                continue
+            self.root = self.compiler.build.product([self.shattering.outside, inside])
+            self._guard_bits = self._bits_at_risk(problem)
+            return
+        raise refusals[0]
 
-        # An error in the last bit of a weight is multiplied by the number of its groundings.
+    def _shatter(
+        self,
+        problem: Problem,
+        targets: Collection[Target],
+        pinned: Collection[Object],
+        worlds: Worlds | None,
+    ) -> Shattering:
+        if worlds:
+            counted = {atom.predicate for tally in self.dropped for _, atom, _ in tally.terms}
+            worlds = worlds._replace(marked={*worlds.marked, *counted})
+        else:
+            problem = separate_sorts(problem, self.encoding)
+        pins = [
+            (s, name) for kind, name in pinned for s in problem.populations if base_type(s) == kind
+        ]
+        return Shattering(problem, self.encoding, targets, pins, worlds, self._budget)
+
+    def _bits_at_risk(self, problem: Problem) -> int:
+        """An error in the last bit of a weight is multiplied by the number of its groundings."""
         symbols = self.encoding.symbols.values()
-        atoms = sum(prod(map(sorted_problem.size, symbol.types)) for symbol in symbols)
+        atoms = sum(prod(problem.size(base_type(t)) for t in symbol.types) for symbol in symbols)
         objects = sum(population.size for population in problem.populations.values())
         heaviest = max((abs(int(r.factor.exponent)) for r in problem.rules if r.factor), default=0)
-        cancelled = 200 if compiler.recurrences else 0  # By the signs that a clause cut brings.
-        self._guard_bits = 40 + cancelled + (max(atoms, objects**3) * (heaviest + 1)).bit_length()
-
-    def _relax(self, worlds: Worlds) -> Worlds:
-        encoding = self.encoding
-        required = {clause.literals for clause in encoding.clauses}
-        self.dropped = [
-            tally
-            for tally in encoding.tallies
-            if ((tally.guard, True),) in required and tally.bounds and tally.bounds.most is None
-            if all(sign for _, _, sign in tally.terms)
-        ]
-        encoding.tallies = [tally for tally in encoding.tallies if tally not in self.dropped]
-        counted = {atom.predicate for tally in self.dropped for _, atom, _ in tally.terms}
-        return worlds._replace(marked={*worlds.marked, *counted})
+        # The terms of a clause cut cancel, and more bits cost far less than a second pass.
+        has_cut = any(step.rule is clause_cut for step in self.compiler.steps.values())
+        return 40 + 200 * has_cut + (max(atoms, objects**3) * (heaviest + 1)).bit_length()
 
     def _culprit(self, theory: Theory) -> Source | None:
         """The rule behind the clause with the most variables."""
@@ -176,22 +165,3 @@ class CompiledProblem:
     def count(self) -> Number:
         """A rational, or a ball that is certified or exactly zero."""
         return next(self.refinements())[0][0]
-
-
-def _strategies(problem: Problem, setting: Setting) -> Iterator[Strategy]:
-    """In the order in which to try them."""
-    if setting.grounds:
-        yield Strategy(small_types(problem), ())
-        return
-    needed, narrowing = choose_expansions(problem), narrowing_expansions(problem)
-    extra = [problem.populations[name] for name in narrowing - needed]
-    still_lifts = extra and any(map(problem.size, problem.populations.keys() - narrowing))
-    is_cheap = all(population.size <= _FEW_NAMED and not population.unnamed for population in extra)
-    if still_lifts and is_cheap:
-        yield Strategy(narrowing)
-    yield Strategy(needed)
-    if any(not rule.factor and width(rule.constrained) > 2 for rule in problem.rules):
-        yield Strategy(needed, ())
-        yield Strategy(needed, ALL_REWRITES)
-    if still_lifts and not is_cheap:
-        yield Strategy(narrowing)

@@ -11,6 +11,7 @@ from liftwise.lifted.counting import CompiledProblem, Setting
 from liftwise.lifted.distributions import distribution
 from liftwise.lifted.marginals import Marginals
 from liftwise.lifted.translation.preparation import SMALL_TYPE, small_types
+from liftwise.lifted.translation.strategies import grounding, lifting
 from liftwise.limits import MAX_ANSWERS, Budget, magnitude
 from liftwise.logic.formulas import (
     Atom,
@@ -44,8 +45,10 @@ _FORMULA = "the query"  # Names a formula with free variables; no user's predica
 
 
 class LiftedEngine:
-    def __init__(self, exact: bool, budget: Budget, grounds: bool = False) -> None:
-        self._setting = Setting(exact, budget, grounds)
+    strategies = staticmethod(lifting)
+
+    def __init__(self, exact: bool, budget: Budget) -> None:
+        self._setting = Setting(exact, budget, self.strategies)
         self._exact = exact
         self._budget = budget
 
@@ -177,9 +180,7 @@ class ExpandingEngine(LiftedEngine):
     """The same rules on a small model whose types are all expanded, which is grounding it."""
 
     MAX_ATOMS = 200
-
-    def __init__(self, exact: bool, budget: Budget) -> None:
-        super().__init__(exact, budget, grounds=True)
+    strategies = staticmethod(grounding)
 
     def _admit(self, problem: Problem) -> None:
         atoms = sum(map(problem.atom_count, problem.predicates))

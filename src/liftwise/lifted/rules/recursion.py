@@ -63,26 +63,7 @@ def _call(compiler: Compiler, theory: Theory, merged: Mapping[int, tuple[int, ..
     elif compiler.failures.get((name, depth.last_size), -1) >= depth.slack:
         raise NotLiftedError(theory)
     else:
-        originals = (vocabulary.domains[whole(domain)] for domain in domains)
-        labels = (
-            Domain(f"{o.type}{place}" if len(domains) > 1 else o.type, o.type)
-            for place, o in enumerate(originals, 1)
-        )
-        parameters = {
-            d: vocabulary.add_domain(label, False) for d, label in zip(domains, labels, strict=True)
-        }
-        entries = [vocabulary.relations[relation] for relation in relations]
-        copies = (e._replace(domains=tuple(parameters[d] for d in e.domains)) for e in entries)
-        body = Theory(
-            renumbered(
-                theory,
-                parameters,
-                dict(zip(relations, map(vocabulary.add_relation, copies), strict=True)),
-            )
-        )
-        markers = frozenset[int]().union(*(e.if_true.markers | e.if_false.markers for e in entries))
-        function = Recurrence(len(compiler.recurrences) + 1, tuple(parameters.values()), markers)
-        compiler.recurrences[name], compiler.bodies[body] = (function, body), function
+        function, body = compiler.recurrences[name] = _define(compiler, theory, domains, relations)
         try:
             function.body = yield body
         except NotLiftedError:
@@ -96,6 +77,28 @@ def _call(compiler: Compiler, theory: Theory, merged: Mapping[int, tuple[int, ..
     return compiler.build.make(Call, function, arguments)
 
 
+def _define(
+    compiler: Compiler, theory: Theory, domains: list[int], relations: list[int]
+) -> tuple[Recurrence, Theory]:
+    """A new function, and its body: a copy of the theory over domains of any size."""
+    vocabulary, parameters = compiler.vocabulary, {}
+    for place, domain in enumerate(domains, 1):
+        kind = vocabulary.domains[whole(domain)].type
+        label = f"{kind}{place}" if len(domains) > 1 else kind
+        parameters[domain] = vocabulary.add_domain(Domain(label, kind), is_known=False)
+    copies, markers = {}, frozenset[int]()
+    for relation in relations:
+        entry = vocabulary.relations[relation]
+        homes = tuple(parameters[domain] for domain in entry.domains)
+        copies[relation] = vocabulary.add_relation(entry._replace(domains=homes))
+        markers |= entry.if_true.markers | entry.if_false.markers
+    body = Theory(renumbered(theory, parameters, copies))
+    compiler.bodies[body] = Recurrence(
+        len(compiler.recurrences) + 1, tuple(parameters.values()), markers
+    )
+    return compiler.bodies[body], body
+
+
 def merge(compiler: Compiler, theory: Theory) -> Steps:
     """Two domains that no clause tells apart any more are one again."""
     if theory not in compiler.bodies:
@@ -107,27 +110,15 @@ def merge(compiler: Compiler, theory: Theory) -> Steps:
             continue
         compiler.spend(theory, 2)
         joined = split(vocabulary, theory, other, []).theory
-        again = split(vocabulary, joined, kept, [kept, other]).theory
-        if len(again.clauses) == len(theory.clauses) and len(again.relations) == len(homes):
-            (ours, order, _), (theirs, same, _) = (
-                canonical(compiler, t, True) for t in (theory, again)
-            )
-            if (
-                ours == theirs
-                and order == same
-                and _is_whole(compiler, joined, kept, other, len(homes))
-            ):
-                return (
-                    yield from compiler.first_of(
-                        theory, [_call(compiler, joined, {kept: (kept, other)})]
-                    )
-                )
+        again, pieces = split(vocabulary, joined, kept, [kept, other])
+        is_close = len(again.clauses) == len(theory.clauses) and len(pieces) == len(homes)
+        if (
+            is_close
+            and canonical(compiler, theory, True)[:2] == canonical(compiler, again, True)[:2]
+        ):
+            call = _call(compiler, joined, {kept: (kept, other)})
+            return (yield from compiler.first_of(theory, [call]))
     return None
-
-
-def _is_whole(compiler: Compiler, joined: Theory, kept: int, other: int, relations: int) -> bool:
-    """Whether splitting makes no relation that the clauses leave free."""
-    return len(split(compiler.vocabulary, joined, kept, [kept, other]).pieces) == relations
 
 
 def _descend(compiler: Compiler, theory: Theory) -> bool:

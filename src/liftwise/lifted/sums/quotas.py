@@ -22,6 +22,7 @@ from liftwise.lifted.sums.terms import Crowd
 from liftwise.logic.formulas import Bounds
 
 _TASK = "summing over quotas"
+_STEP_COST = 20  # The least that removing one object takes, in the plain steps of a forecast.
 Histogram: TypeAlias = tuple[tuple[int, int], ...]
 """States with their numbers of objects, in order."""
 
@@ -189,6 +190,9 @@ class _Steps:
         They can if the state links only to others whose numbers many starts have in common.
         """
         exchange, levels = self._exchange, {objects: starts}
+        # Objects that link among themselves leave one at a time.
+        alone = [n for start in starts for s, n in start if self._fixed_weight(s, s) is None]
+        exchange.budget.forecast(_STEP_COST * max(alone, default=0), _TASK)
         if len(starts) < 8 or exchange.numbers.keeps_worlds:
             return levels
         states = sorted({state for start in starts for state, _ in start})

@@ -120,6 +120,18 @@ class Encoding:
     def parts(self) -> list[OpenClause | OpenTally]:
         return [*self.clauses, *self.tallies]
 
+    def drop_demands(self) -> list[OpenTally]:
+        """Remove and return the hard rules that ask for at least so many true atoms."""
+        required = {clause.literals for clause in self.clauses}
+        demands = [
+            tally
+            for tally in self.tallies
+            if ((tally.guard, True),) in required and tally.bounds and tally.bounds.most is None
+            if all(sign and coefficient > 0 for coefficient, _, sign in tally.terms)
+        ]
+        self.tallies = [tally for tally in self.tallies if tally not in demands]
+        return demands
+
 
 def encode(problem: Problem, strategy: Strategy, signed: bool, budget: Budget) -> Encoding:
     """Unless `signed`, witnesses are counted, so that no weight is made negative."""
