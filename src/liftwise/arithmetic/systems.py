@@ -2,8 +2,9 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from fractions import Fraction
+from itertools import pairwise
 from random import SystemRandom
 
 from flint import arb, arb_poly, fmpq, fmpq_poly, fmpz, fmpz_mod_ctx, fmpz_mod_poly_ctx
@@ -92,6 +93,14 @@ class Arithmetic(ABC):
         for chosen in counts:
             yield ways
             ways = ways * (total - chosen) / (chosen + 1)
+
+
+def horner(coefficients: Mapping[int, Number], base: Number, numbers: Arithmetic) -> Number:
+    """A sparse polynomial's value, from small powers alone: large ones are dear to multiply."""
+    total: Number = 0
+    for exponent, lower in pairwise([*sorted(coefficients, reverse=True), 0]):
+        total = (total + coefficients[exponent]) * numbers.power(base, exponent - lower)
+    return total
 
 
 class Rationals(Arithmetic):

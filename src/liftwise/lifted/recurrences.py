@@ -10,7 +10,7 @@ from operator import itemgetter, mul
 from typing import Any, Protocol, TypeAlias
 
 from liftwise.arithmetic import Number, may_be_nonzero
-from liftwise.arithmetic.systems import Arithmetic
+from liftwise.arithmetic.systems import Arithmetic, horner
 from liftwise.lifted.circuit import (
     BySize,
     Call,
@@ -54,6 +54,15 @@ class _TooDeepError(Exception):
 
     def __init__(self, key: _Key) -> None:
         self.key = key
+
+
+def _pair_weight(factor: Node, parts: tuple[int, ...]) -> Node | None:
+    """The constant w, if the factor is w to the power of the two parts' sizes multiplied."""
+    if isinstance(factor, ForEach) and isinstance(inner := factor.children[0], ForEach):
+        weight = inner.children[0]
+        if not weight.sizes and not weight.varying and {factor.domain, inner.domain} == set(parts):
+            return weight
+    return None
 
 
 class Recursion:
@@ -123,7 +132,7 @@ class Recursion:
         if not node.sizes:
             return cache(lambda: self._host.value(node, self._markers))
         closure = self._closure(node)
-        if node.sizes == varying or isinstance(node, Call):
+        if (varying and node.sizes >= varying) or isinstance(node, Call):
             return closure
         memo: dict[Any, Number] = {}
         sizes, pick = self._host.sizes, itemgetter(*node.sizes)
@@ -231,7 +240,13 @@ class Recursion:
         seconds = [p for p in powers if second in p[0].sizes and p not in shared]
         firsts = [p for p in powers if second not in p[0].sizes]
         ours, theirs = self._row(node, 0, firsts), self._row(node, 1, seconds)
-        both = self._product(1, shared, node.sizes.union(node.parts))
+        # A weight for each pair of objects across the parts is kept for Horner's rule.
+        across = [(w, n) for factor, n in shared if (w := _pair_weight(factor, node.parts))]
+        shared = [p for p in shared if not _pair_weight(p[0], node.parts)]
+        pair = self._product(1, across, node.sizes)
+        # The two parts fix the size of the whole, so a factor of both never meets them again.
+        implied = {whole(node.cells[0].domain)} - set(node.parts)
+        both = self._product(1, shared, node.sizes.difference(implied).union(node.parts))
         caps = [self._cap(child, part) for part in node.parts]
 
         def summed() -> Number:
@@ -241,16 +256,18 @@ class Recursion:
             self._budget.forecast(len(counts), _TASK)
             terms = map(mul, ours(counts), reversed(theirs(range(objects - most, rest + 1))))
             ways = self._binomials(objects, counts)
-            if not shared:
+            if not shared and not across:
                 return coefficient * sum(map(mul, ways, terms))
-            total = 0
+            by_pairs: dict[int, Number] = {}
             for count, way, term in zip(counts, ways, terms, strict=True):
                 if not count % 16:
                     self._budget.check(_TASK)
                 if may_be_nonzero(term):
                     sizes[first], sizes[second] = count, objects - count
-                    total += way * term * both()
-            return coefficient * total
+                    pairs = count * (objects - count) if across else 0
+                    value = way * term * both() if shared else way * term
+                    by_pairs[pairs] = by_pairs[pairs] + value if pairs in by_pairs else value
+            return coefficient * horner(by_pairs, pair(), self._numbers)
 
         return summed
 

@@ -22,6 +22,8 @@ SEARCH_FROM = 400
 # About how many terms a search sums along one direction in which the peak is wide.
 _WINDOW = 25
 _MOST_SEARCHED = 12
+_LONG_SHOT = 8
+_SHORTEST_SEARCH = 1500  # Few searches in several directions end in fewer steps.
 # About what a separate sum for one value of a count costs.
 _STEPS_FOR_EACH_VALUE = 1500
 
@@ -193,6 +195,10 @@ def _search(
     if not plans:
         return None
     best = min(plans, key=lambda plan: plan.cost)
+    if best.cost > allowance:  # A long shot, so it gets only a share of what the plain sum costs.
+        allowance //= _LONG_SHOT
+        if allowance < _SHORTEST_SEARCH:
+            return None
     # The forecast assumes wide peaks. Strong weights make them narrow, and then no table pays.
     widest = plans[-1]
     attempts = [(widest, min(allowance, best.cost // 2))] if 10 * widest.steps < best.steps else []

@@ -1,7 +1,7 @@
 """Turn a node over cells into numbers, and pass them to the method that sums it."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from functools import reduce
+from functools import cache, reduce
 from itertools import combinations_with_replacement
 from operator import add
 
@@ -75,18 +75,20 @@ def _kinds(
     numbers: Arithmetic,
     budget: Budget,
 ) -> Kinds:
+    def toward(cell: int, kind: int, *markers: Marker) -> Number:
+        terms = [
+            product([numbers.tagged(Toward(kind), values[w]), *map(Marker.power, markers, own)])
+            for own, _, w in table.toward[cell][kind]
+        ]
+        return reduce(add, terms) if terms else 0
+
+    unmarked = cache(toward)
+
     def row(cell: int, others: Sequence[tuple[int, int]]) -> Number:
         quotas = node.cells[cell].quotas
         markers = [Marker(least or 0, most, numbers, budget) for least, most in quotas]
-        factors = []
-        for kind, count in others:
-            links = table.toward[cell][kind]
-            terms = [
-                product([numbers.tagged(Toward(kind), values[w]), *map(Marker.power, markers, own)])
-                for own, _, w in links
-            ]
-            factors.append(numbers.power(reduce(add, terms) if terms else 0, count))
-        total = product(factors)
+        link = toward if markers else unmarked
+        total = product([numbers.power(link(cell, kind, *markers), n) for kind, n in others])
         for marker in reversed(markers):
             total = marker.select(total)
         return numbers.tagged(Row(cell), total)

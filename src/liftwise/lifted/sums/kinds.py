@@ -4,7 +4,7 @@ Given those numbers, every object picks its cell within its kind independently, 
 """
 
 from collections.abc import Hashable, Iterator, Sequence
-from functools import cache, reduce
+from functools import reduce
 from operator import add, mul
 from typing import NamedTuple, TypeAlias
 
@@ -104,11 +104,14 @@ class KindSum:
         for (sort, _), count in filled:
             totals[sort[0]] = totals.get(sort[0], 0) + count
 
-        @cache
+        rows: dict[int, Number] = {}
+
         def row(cell: int) -> Number:
-            own = self._kinds.of_cell[cell]
-            others = [(kind, count - (kind == own)) for kind, count in totals.items()]
-            return self._kinds.row(cell, [other for other in others if other[1]])
+            if cell not in rows:
+                own = self._kinds.of_cell[cell]
+                others = [(kind, count - (kind == own)) for kind, count in totals.items()]
+                rows[cell] = self._kinds.row(cell, [other for other in others if other[1]])
+            return rows[cell]
 
         factors = []
         for (sort, owner), count in filled:

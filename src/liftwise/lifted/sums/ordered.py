@@ -5,7 +5,7 @@ the rest, as far as later objects can tell them apart.
 """
 
 from collections.abc import Hashable, Iterator
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from liftwise.arithmetic import Number
@@ -28,6 +28,13 @@ class _Line(NamedTuple):
     waiting: tuple[int, ...]  # For each crowd.
     far: Histogram
     near: tuple[int, ...]  # The first object, if it is kept, and then the last few in order.
+
+
+class _Move(NamedTuple):
+    far: Histogram
+    near: tuple[int, ...]
+    unmet: list[Quotas]  # What later objects must still supply.
+    weight: Number
 
 
 def ordered_sum(crowds: list[Crowd], node: OrderedSum, exchange: Exchange) -> Number:
@@ -63,6 +70,7 @@ class _Queue:
         homes = [node.cells[next(iter(crowd.weights))].domain for crowd in crowds]
         self.in_order = [i for i, domain in enumerate(homes) if domain in node.ordered]
         self._length = sum(crowds[i].size for i in self.in_order)
+        self._outside = self.objects - self._length
         self._reach = max(p.distance for p in node.links if p.distance < self._length)
         self._wraps = any(placement.wraps for placement in node.links)
         self._live = sorted({cell for crowd in crowds for cell in crowd.weights})
@@ -70,6 +78,7 @@ class _Queue:
         self._towards = cache(self._links_back)
         self._as_near = cache(self._near_state)
         self._as_far = cache(self._far_state)
+        self._moves = lru_cache(512)(self._find_moves)
 
     def _links_back(self, placement: Placement, earlier: int, later: int) -> tuple[Link, ...]:
         links = self._node.links[placement][earlier][later]
@@ -100,29 +109,42 @@ class _Queue:
 
     def append(self, line: _Line, placed: int) -> Iterator[tuple[_Line, Number]]:
         """Objects outside the order come first, one crowd after another."""
-        position = placed - (self.objects - self._length)
-        # How far back each near object is. The first one, if it is kept, is at the very start.
-        distances = [len(line.near) - index for index in range(len(line.near))]
-        distances[:1] = [position] if self._wraps and distances else distances[:1]
-        arrivals = tuple(placed - distance for distance in distances)
+        is_ordered, later = placed >= self._outside, self.objects - placed - 1
         choices = [
-            i for i, n in enumerate(line.waiting) if n and (i in self.in_order) == (position >= 0)
+            i for i, n in enumerate(line.waiting) if n and (i in self.in_order) == is_ordered
         ]
-        for index in choices if position >= 0 else choices[:1]:
+        # Most places in the order are alike, so one stands for them and its moves are reused.
+        is_special = self._wraps or self._exchange.numbers.keeps_worlds
+        like = placed if is_special else self._outside * is_ordered
+        for index in choices if is_ordered else choices[:1]:
             waiting = tuple(count - (i == index) for i, count in enumerate(line.waiting))
             for cell, own in self._crowds[index].weights.items():
-                for quotas, far, near, weight in self._meet(line, cell, placed, distances):
-                    before, after = Need(cell, self._node.cells[cell].quotas), Need(cell, quotas)
-                    weight = self._exchange.numbers.tagged(
-                        Arrival(placed, before, after, arrivals), weight, True
-                    )
-                    near = (*near, self._as_near(after))
-                    oldest = int(self._wraps and position >= 0)
-                    if position < 0 or len(near) > self._reach + oldest:
-                        far, near = (*far, (near[oldest], 1)), near[:oldest] + near[oldest + 1 :]
-                    needs, later = self._exchange.needs, self.objects - placed - 1
-                    if all(is_met(needs[s].quotas, later) for s in (*near, *(s for s, _ in far))):
-                        yield _Line(waiting, self._remembered(far), near), own * weight
+                for far, near, unmet, weight in self._moves(line.far, line.near, cell, like):
+                    if not unmet or all(is_met(quotas, later) for quotas in unmet):
+                        yield _Line(waiting, far, near), own * weight
+
+    def _find_moves(
+        self, earlier: Histogram, recent: tuple[int, ...], cell: int, placed: int
+    ) -> list[_Move]:
+        position, needs = placed - self._outside, self._exchange.needs
+        # How far back each near object is. The first one, if it is kept, is at the very start.
+        distances = [len(recent) - index for index in range(len(recent))]
+        distances[:1] = [position] if self._wraps and distances else distances[:1]
+        arrivals = tuple(placed - distance for distance in distances)
+        line, moves = _Line((), earlier, recent), []
+        for quotas, far, near, weight in self._meet(line, cell, placed, distances):
+            before, after = Need(cell, self._node.cells[cell].quotas), Need(cell, quotas)
+            weight = self._exchange.numbers.tagged(
+                Arrival(placed, before, after, arrivals), weight, True
+            )
+            near = (*near, self._as_near(after))
+            oldest = int(self._wraps and position >= 0)
+            if position < 0 or len(near) > self._reach + oldest:
+                far, near = (*far, (near[oldest], 1)), near[:oldest] + near[oldest + 1 :]
+            wanted = [needs[state].quotas for state in (*near, *(s for s, _ in far))]
+            unmet = [own for own in wanted if not is_met(own)]
+            moves.append(_Move(self._remembered(far), near, unmet, weight))
+        return moves
 
     def _meet(self, line: _Line, cell: int, placed: int, distances: list[int]) -> list[_Met]:
         """Every way for a new object to link with all the earlier ones."""
