@@ -195,14 +195,14 @@ def _search(
     if not plans:
         return None
     best = min(plans, key=lambda plan: plan.cost)
-    if best.cost > allowance:  # A long shot, so it gets only a share of what the plain sum costs.
-        allowance //= _LONG_SHOT
-        if allowance < _SHORTEST_SEARCH:
-            return None
     # The forecast assumes wide peaks. Strong weights make them narrow, and then no table pays.
     widest = plans[-1]
     attempts = [(widest, min(allowance, best.cost // 2))] if 10 * widest.steps < best.steps else []
     for plan, most in [*attempts, (best, allowance)]:
+        if best.cost > allowance:  # A long shot gets only a share, which its table must fit too.
+            most = allowance // _LONG_SHOT - plan.steps
+            if most < _SHORTEST_SEARCH:
+                continue
         budget.forecast(plan.steps, "summing over the evidence")
         table = plan.frontier.table(numbers, budget)
         found = bounded_sum(plan.searched, table, pairs, limits, most, numbers, budget)
