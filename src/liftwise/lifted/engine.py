@@ -49,8 +49,6 @@ class LiftedEngine:
 
     def __init__(self, exact: bool, budget: Budget) -> None:
         self._setting = Setting(exact, budget, self.strategies)
-        self._exact = exact
-        self._budget = budget
 
     def _admit(self, problem: Problem) -> None:
         """Refuse at once a problem that this engine should not try."""
@@ -58,7 +56,7 @@ class LiftedEngine:
     def count(self, problem: Problem) -> CountResult:
         self._admit(problem)
         total = CompiledProblem(problem, self._setting).count()
-        fraction = to_fraction(total) if self._exact else None
+        fraction = to_fraction(total) if self._setting.exact else None
         return CountResult(log_count=log_decimal(total), sign=sign_of(total), count=fraction)
 
     def query(self, problem: Problem, queries: Sequence[Query]) -> QueryResult | None:
@@ -105,9 +103,8 @@ class LiftedEngine:
     def _finder(
         self, problem: Problem, queries: Sequence[Query], seed: int | None
     ) -> "WorldFinder":
-        from liftwise.lifted.worlds.finder import (
-            WorldFinder,  # Loads NumPy, which counting never needs.
-        )
+        # Loads NumPy, which counting never needs.
+        from liftwise.lifted.worlds.finder import WorldFinder
 
         self._admit(problem)
         return WorldFinder(problem, queries, self._setting, seed)
@@ -120,7 +117,7 @@ class LiftedEngine:
 
     def _round(self, probability: Number) -> Probability:
         return Probability(
-            *to_float(probability), to_fraction(probability) if self._exact else None
+            *to_float(probability), to_fraction(probability) if self._setting.exact else None
         )
 
     def _rows(
@@ -138,7 +135,7 @@ class LiftedEngine:
         known: dict[Hashable, Probability] = {}
         for done, (names, count) in enumerate(groundings(problem, variables)):
             if not done % 256:
-                self._budget.check("listing the answers", done, rows)
+                self._setting.budget.check("listing the answers", done, rows)
             arguments = tuple(map((names + constants).__getitem__, places))
             if skip_fixed and 0 in problem.observation(atom.predicate, arguments):
                 continue

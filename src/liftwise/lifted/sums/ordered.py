@@ -131,8 +131,8 @@ class _Queue:
         distances = [len(recent) - index for index in range(len(recent))]
         distances[:1] = [position] if self._wraps and distances else distances[:1]
         arrivals = tuple(placed - distance for distance in distances)
-        line, moves = _Line((), earlier, recent), []
-        for quotas, far, near, weight in self._meet(line, cell, placed, distances):
+        moves = []
+        for quotas, far, near, weight in self._meet(earlier, recent, cell, placed, distances):
             before, after = Need(cell, self._node.cells[cell].quotas), Need(cell, quotas)
             weight = self._exchange.numbers.tagged(
                 Arrival(placed, before, after, arrivals), weight, True
@@ -146,7 +146,14 @@ class _Queue:
             moves.append(_Move(self._remembered(far), near, unmet, weight))
         return moves
 
-    def _meet(self, line: _Line, cell: int, placed: int, distances: list[int]) -> list[_Met]:
+    def _meet(
+        self,
+        earlier: Histogram,
+        recent: tuple[int, ...],
+        cell: int,
+        placed: int,
+        distances: list[int],
+    ) -> list[_Met]:
         """Every way for a new object to link with all the earlier ones."""
         exchange, tagged = self._exchange, self._exchange.numbers.tagged
 
@@ -155,13 +162,13 @@ class _Queue:
             return exchange.outcomes(links, quotas, state, count, self.objects)
 
         partial: list[_Met] = [(self._node.cells[cell].quotas, (), (), 1)]
-        for state, count in line.far:
+        for state, count in earlier:
             partial = [
                 (quotas, far + batch, (), sofar * weight)
                 for before, far, _, sofar in partial
                 for quotas, batch, weight in outcomes(_FAR, before, state, count)
             ]
-        for index, (state, distance) in enumerate(zip(line.near, distances, strict=True)):
+        for index, (state, distance) in enumerate(zip(recent, distances, strict=True)):
             closes = self._wraps and not index and placed == self.objects - 1
             placement = Placement(
                 distance * (Placement(distance, False) in self._node.links), closes
