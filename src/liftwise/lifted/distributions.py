@@ -10,7 +10,7 @@ from liftwise.errors import UnansweredError
 from liftwise.lifted.counting import CompiledProblem, Setting
 from liftwise.lifted.marginals import Marginals
 from liftwise.limits import MAX_ANSWERS
-from liftwise.logic.formulas import Atom, Counting
+from liftwise.logic.formulas import Atom, Counting, sum_range
 from liftwise.logic.problem import Problem
 from liftwise.logic.queries import Query
 
@@ -26,7 +26,7 @@ def distribution(
     count = query.formula
     assert isinstance(count, Counting)
     ends = [c * prod(problem.size(v.type) for v in part.variables) for c, part in count.terms()]
-    low, high = sum(min(end, 0) for end in ends), sum(max(end, 0) for end in ends)
+    low, high = sum_range(ends)
     compiled = CompiledProblem(problem.given(count, query.source), setting)
     chances: dict[int, Number] = {}
 

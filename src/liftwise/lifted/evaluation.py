@@ -38,6 +38,7 @@ from liftwise.lifted.sums.terms import Crowd
 from liftwise.lifted.translation.encoding import Weight, as_factor
 from liftwise.lifted.translation.instance import Instance, Probe
 from liftwise.limits import Budget
+from liftwise.logic.formulas import sum_range
 from liftwise.logic.model import Factor
 
 _LONG_SERIES = 2000
@@ -163,7 +164,7 @@ class Evaluation:
 
     def _select(self, node: Select, markers: _Markers) -> Number:
         ends = [c * prod(map(self.size, domains)) for c, domains in node.terms]
-        low, high = sum(min(end, 0) for end in ends), sum(max(end, 0) for end in ends)
+        low, high = sum_range(ends)
 
         def counted(least: int, most: int, may_saturate: bool) -> tuple[Marker, Number, bool]:
             upwards = least - low, None if most == high and may_saturate else most - low

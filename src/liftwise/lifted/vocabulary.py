@@ -7,7 +7,7 @@ from typing import NamedTuple
 from liftwise.lifted.circuit import Builder, ForEach, Mark, Node
 from liftwise.lifted.domains import is_known, nested, numbered, taken, whole, without_one
 from liftwise.lifted.theory import CONTRADICTION, Clause, Tally, Theory, make_clause, restrict
-from liftwise.logic.formulas import atom_text
+from liftwise.logic.formulas import atom_text, sum_range
 from liftwise.logic.populations import display_name
 
 VARIABLE_NAMES = [*"xyzuvw", *(f"x{number}" for number in range(7, 200))]
@@ -155,7 +155,7 @@ class Vocabulary:
         # More than any bound stands in for the number of atoms in a whole relation.
         endless = 2 * sum(abs(end or 0) for end in bounds) + 2
         ends = [term.coefficient * (1 if term.is_single else endless) for term in tally.terms]
-        whole = sum(min(end, 0) for end in ends), sum(max(end, 0) for end in ends)
+        whole = sum_range(ends)
         possible = bounds.clipped(*whole)
         if floats:
             return [tally]

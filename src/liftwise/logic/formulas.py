@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple, TypeAlias
 
@@ -85,6 +85,11 @@ class Bounds(NamedTuple):
     def outside(self) -> list[Bounds]:
         below = [] if self.least is None else [Bounds(None, self.least - 1)]
         return below + ([] if self.most is None else [Bounds(self.most + 1, None)])
+
+
+def sum_range(ends: Sequence[int]) -> tuple[int, int]:
+    """The least and the greatest sum of terms that each lie between zero and their end."""
+    return sum(min(end, 0) for end in ends), sum(max(end, 0) for end in ends)
 
 
 @dataclass(frozen=True, slots=True)

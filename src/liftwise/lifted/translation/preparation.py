@@ -30,6 +30,7 @@ from liftwise.logic.formulas import (
     rebuild,
     subformulas,
     substitute,
+    sum_range,
 )
 from liftwise.logic.model import Predicate
 from liftwise.logic.normal_forms import comparison, join, negation, quantified
@@ -143,7 +144,7 @@ class Preparer:
         if bounds is None:
             return Counting(parts, coefficients, None)
         ends = [coefficient * self._witnesses(part.variables) for coefficient, part in terms]
-        low, high = sum(min(end, 0) for end in ends), sum(max(end, 0) for end in ends)
+        low, high = sum_range(ends)
         possible = bounds.clipped(low, high)
         if possible is None or possible == (low, high):
             return TRUE if possible else FALSE

@@ -101,7 +101,7 @@ class Realiser:
                 fix="Ask for fewer predicates with -q, or try smaller sizes with --domain.",
             )
 
-    def _bin(self, member: Member, bound: _Bound) -> _Bin:
+    def _bin(self, member: Member) -> _Bin:
         domain = whole(member.domain)
         if (domain, member.groups) not in self._bins:
             sizes = self._blocks[domain].group_sizes
@@ -136,7 +136,7 @@ class Realiser:
         cells: dict[Need, _Bin] = defaultdict(_Bin)
         sides: dict[int | None, _Bin] = defaultdict(_Bin)  # By the numbers that pairs use.
         for crowd, tags in by_label[Member].items():
-            everyone = self._bin(crowd, bound)
+            everyone = self._bin(crowd)
             taken = [one for one in bound if everyone.visible and one[0] == everyone.visible[0][0]]
             for tag, objects in self._deal(everyone, tags, taken):
                 self._fill(tag, [(*bound, one) for one in objects])
