@@ -207,3 +207,10 @@ def test_wfomc_evidence_is_evidence():
     model = liftwise.parse("\\forall X: (P(X) -> Q(X))\nV = 2\nP(V0)", "wfomc")
     assert [answer.query for answer in model.query("P")] == ["P(V1)"]
     assert model.count().closed == ()
+
+
+@pytest.mark.parametrize("weights", ["predicate p(D) 1 -0.001", "predicate p(D)\np(X) 1 -0.001"])
+def test_a_signed_distribution_lists_every_value(weights):
+    answer = liftwise.parse(f"domain D 2600\n{weights}\n", "fg").query("|p|")[0]
+    assert list(answer.certified) == list(range(2601))
+    assert answer.distribution[2599] == pytest.approx(-2.6 / 0.999**2600)

@@ -1,10 +1,10 @@
 """Choose an engine for a problem. Each engine answers, or says why it cannot."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Protocol, TypeVar
 
-from liftwise.errors import InputError, Source, UnansweredError
+from liftwise.errors import InputError, UnansweredError
 from liftwise.lifted.engine import ExpandingEngine, LiftedEngine
 from liftwise.limits import Budget
 from liftwise.logic.conflicts import find_conflict
@@ -129,7 +129,7 @@ class Planner:
         if not conflict:
             cause = "the weights of the worlds sum to zero, so no probability is defined"
             return InputError(
-                cause, next(_negative_weights(problem), None), "Check the negative weights."
+                cause, next(problem.negative_weights(), None), "Check the negative weights."
             )
         lines = (
             conflict if len(conflict) <= 30 else [*conflict[:30], f"and {len(conflict) - 30} more"]
@@ -138,13 +138,8 @@ class Planner:
         return InputError("\n    ".join([heading, *lines]), fix=fix)
 
 
-def _negative_weights(problem: Problem) -> Iterator[Source]:
-    yield from (p.source for p in problem.predicates.values() if min(p.weights or (0,)) < 0)
-    yield from (rule.source for rule in problem.rules if rule.factor and rule.factor.scale < 0)
-
-
 def _check_positive(problem: Problem) -> None:
-    if source := next(_negative_weights(problem), None):
+    if source := next(problem.negative_weights(), None):
         cause = "this has a negative weight, so the worlds have no probabilities"
         raise InputError(cause, source, "Use count or query, which allow negative weights.")
 

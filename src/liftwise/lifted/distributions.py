@@ -35,7 +35,7 @@ def distribution(
         chances.update(zip(values, (ratio(weight, total) for weight in weights), strict=True))
 
     # With negative weights, a sum of one does not show that nothing is missing.
-    is_signed = any(min(p.weights or (0,)) < 0 for p in problem.predicates.values())
+    is_signed = next(problem.negative_weights(), None) is not None
     if high - low <= MOST_LISTED or setting.exact or is_signed:
         setting.budget.reserve(1000 * (high - low), "listing every value of the count")
         ask(range(low, high + 1))

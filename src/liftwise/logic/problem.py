@@ -40,6 +40,10 @@ class Problem:
         fact = self.facts.get(predicate, {}).get(arguments)
         return fact[0] if fact else self.unlisted(predicate)
 
+    def negative_weights(self) -> Iterator[Source]:
+        yield from (p.source for p in self.predicates.values() if min(p.weights or (0,)) < 0)
+        yield from (rule.source for rule in self.rules if rule.factor and rule.factor.scale < 0)
+
     def order_types(self) -> set[str]:
         return {predicate.types[0] for predicate in self.predicates.values() if predicate.order}
 
