@@ -11,6 +11,7 @@ from liftwise.formats.files import read_text
 from liftwise.formats.questions import read_conditions, read_queries
 from liftwise.formats.registry import READERS, format_of, reader_for
 from liftwise.limits import (
+    DEFAULT_ACCURACY,
     DEFAULT_MEGABYTES,
     DEFAULT_SECONDS,
     MAX_ANSWERS,
@@ -25,6 +26,7 @@ from liftwise.logic.evidence import Evidence
 from liftwise.logic.formulas import Atom
 from liftwise.logic.problem import Problem, pose
 from liftwise.logic.queries import Query
+from liftwise.logic.requests import Request
 from liftwise.logic.results import CountResult, Explanation, MapResult, QueryResult, SampleResult
 from liftwise.planner import METHODS, Planner
 
@@ -54,6 +56,10 @@ class Options(TypedDict, total=False):
     closed: str | Iterable[str]
     """Predicates whose unlisted atoms are false."""
     method: str
+    seed: int | None
+    """For random draws. Exact answers do not depend on it."""
+    accuracy: float
+    """The standard error at which a sampler stops."""
     time_limit: float
     """In seconds."""
     memory_limit: float
@@ -84,15 +90,13 @@ class Model:
         return planner.query(problem, asked)
 
     @rare_collections()
-    def sample(
-        self, *queries: str, n: int = 1, seed: int | None = None, **options: Unpack[Options]
-    ) -> SampleResult:
+    def sample(self, *queries: str, n: int = 1, **options: Unpack[Options]) -> SampleResult:
         """`n` independent worlds. Queries are predicate names or atoms; by default, all."""
-        if not 1 <= n <= MAX_ANSWERS or (seed or 0) < 0:
-            raise InputError(f"n must be from 1 to {MAX_ANSWERS:,}, and a seed at least 0")
+        if not 1 <= n <= MAX_ANSWERS:
+            raise InputError(f"n must be from 1 to {MAX_ANSWERS:,}")
         wanted = self._atoms(queries)
         planner, problem = self._pose(wanted if queries else [], False, options)
-        return planner.sample(problem, wanted, n, seed)
+        return planner.sample(problem, wanted, n)
 
     @rare_collections()
     def map(self, *queries: str, **options: Unpack[Options]) -> MapResult:
@@ -129,7 +133,10 @@ class Model:
         if not (seconds > 0 and megabytes > 0):
             raise InputError("the limits on time and memory must be above zero")
         budget = Budget(seconds, megabytes, options.get("progress"))
-        planner = Planner(options.get("method", "auto"), exact, budget)
+        seed, accuracy = options.get("seed"), options.get("accuracy", DEFAULT_ACCURACY)
+        if (seed or 0) < 0 or not accuracy > 0:
+            raise InputError("a seed must be at least 0, and the accuracy above zero")
+        planner = Planner(Request(budget, options.get("method", "auto"), exact, seed, accuracy))
         model = self._definition
         texts = _listed(options.get("given", ()))
         conditions = [rule for text in texts for rule in read_conditions(text, model)]

@@ -23,6 +23,7 @@ MAX_EXACT_DIGITS = 40_000_000
 
 DEFAULT_SECONDS = 60.0
 DEFAULT_MEGABYTES = 2000
+DEFAULT_ACCURACY = 0.003
 
 Progress = Callable[[str, int, int], None]
 """Called during long work with its name, the steps done and the steps in all (0 if unknown)."""

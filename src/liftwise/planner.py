@@ -6,11 +6,11 @@ from typing import Protocol, TypeVar
 
 from liftwise.errors import InputError, UnansweredError
 from liftwise.lifted.engine import ExpandingEngine, LiftedEngine
-from liftwise.limits import Budget
 from liftwise.logic.conflicts import find_conflict
 from liftwise.logic.formulas import subformulas, width
 from liftwise.logic.problem import Problem
 from liftwise.logic.queries import Query
+from liftwise.logic.requests import Request
 from liftwise.logic.results import (
     CountResult,
     Explanation,
@@ -30,7 +30,7 @@ class Engine(Protocol):
         """The answers, or None if the count is zero."""
 
     def sample(
-        self, problem: Problem, queries: Sequence[Query], count: int, seed: int | None
+        self, problem: Problem, queries: Sequence[Query], count: int
     ) -> SampleResult | None: ...
 
     def map(self, problem: Problem, queries: Sequence[Query]) -> MapResult | None: ...
@@ -38,7 +38,7 @@ class Engine(Protocol):
     def explain(self, problem: Problem) -> Explanation: ...
 
 
-ENGINES: dict[str, Callable[[bool, Budget], Engine]] = {
+ENGINES: dict[str, Callable[[Request], Engine]] = {
     "lifted": LiftedEngine,
     "ground": ExpandingEngine,
 }
@@ -49,12 +49,11 @@ AnyResult = TypeVar("AnyResult", bound=Result)
 
 
 class Planner:
-    def __init__(self, method: str, exact: bool, budget: Budget) -> None:
-        if method not in METHODS:
+    def __init__(self, request: Request) -> None:
+        if (method := request.method) not in METHODS:
             raise InputError(f"unknown method {method}", fix=f"Choose from {', '.join(METHODS)}.")
         self._method = method
-        self._exact = exact
-        self._budget = budget
+        self._request = request
         self._refusals: dict[str, UnansweredError] = {}
 
     def count(self, problem: Problem) -> CountResult:
@@ -63,11 +62,9 @@ class Planner:
     def query(self, problem: Problem, queries: Sequence[Query]) -> QueryResult:
         return self._solve(problem, lambda engine: engine.query(problem, queries))
 
-    def sample(
-        self, problem: Problem, queries: Sequence[Query], count: int, seed: int | None
-    ) -> SampleResult:
+    def sample(self, problem: Problem, queries: Sequence[Query], count: int) -> SampleResult:
         _check_positive(problem)
-        return self._solve(problem, lambda engine: engine.sample(problem, queries, count, seed))
+        return self._solve(problem, lambda engine: engine.sample(problem, queries, count))
 
     def map(self, problem: Problem, queries: Sequence[Query]) -> MapResult:
         _check_positive(problem)
@@ -86,7 +83,7 @@ class Planner:
 
     def _solve(self, problem: Problem, ask: Callable[[Engine], AnyResult | None]) -> AnyResult:
         for rule in problem.rules:
-            if self._exact and rule.factor and rule.factor.exponent:
+            if self._request.exact and rule.factor and rule.factor.exponent:
                 raise InputError(
                     "--exact needs rational weights, but a soft rule multiplies by exp(weight)",
                     rule.source,
@@ -94,7 +91,7 @@ class Planner:
                 )
         for method in ENGINES if self._method == "auto" else [self._method]:
             try:
-                result = ask(ENGINES[method](self._exact, self._budget))
+                result = ask(ENGINES[method](self._request))
             except RecursionError:
                 self._refusals[method] = UnansweredError(
                     "the circuit is nested too deeply to evaluate"
@@ -119,7 +116,7 @@ class Planner:
         )
 
     def _impossible(self, problem: Problem) -> InputError:
-        planner = Planner(self._method, False, self._budget.within(_SECONDS_TO_EXPLAIN))
+        planner = Planner(Request(self._request.budget.within(_SECONDS_TO_EXPLAIN), self._method))
         try:
             conflict = find_conflict(problem, lambda part: planner.count(part).sign == 0)
             heading = "the rules and evidence are impossible together; these cannot all hold:"

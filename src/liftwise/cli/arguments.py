@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from liftwise import __version__
 from liftwise.api import FORMATS, METHODS
-from liftwise.limits import DEFAULT_MEGABYTES, DEFAULT_SECONDS
+from liftwise.limits import DEFAULT_ACCURACY, DEFAULT_MEGABYTES, DEFAULT_SECONDS
 
 _SIZE = re.compile(r"\s*([^=\s]+)\s*=\s*([0-9][0-9_,]{0,40}(?:\.[0-9]+)?(?:[eE]\+?[0-9]{1,2})?)\s*")
 
@@ -43,6 +43,7 @@ def _add_problem(command: argparse.ArgumentParser) -> None:
     add("--format", choices=FORMATS, help="the model's language, if not its extension's")
     add("--seed", type=int, help="for random draws; exact answers do not depend on it")
     for flag, metavar, default in [
+        ("--accuracy", "ERROR", DEFAULT_ACCURACY),
         ("--time-limit", "SECONDS", DEFAULT_SECONDS),
         ("--memory-limit", "MB", DEFAULT_MEGABYTES),
     ]:

@@ -58,7 +58,10 @@ def as_json(result: Result) -> Iterator[str]:
 
 def _distribution(answer: Distribution) -> str:
     chances = answer.certified.items()
-    rest: dict[str, object] = {"mean": answer.mean, "error": max(p.error for _, p in chances)}
+    rest: dict[str, object] = {
+        "mean": answer.mean,
+        "error": max(p.error or 0.0 for _, p in chances),
+    }
     if fractions := {v: fraction_text(p.fraction) for v, p in chances if p.fraction is not None}:
         rest["fractions"] = fractions
     values = ", ".join(f'"{value}": {chance.digits}' for value, chance in chances)
@@ -77,7 +80,7 @@ def _figures(probability: Probability) -> str:
     """Written by hand, because `json` would turn a probability of 1e-5000 into zero."""
     rest: dict[str, object] = {
         "log_probability": "-inf" if probability.log == -math.inf else probability.log,
-        "error": probability.error if math.isfinite(probability.error) else None,
+        "error": None if probability.error == math.inf else probability.error,
     }
     if probability.fraction is not None:
         rest["fraction"] = fraction_text(probability.fraction)

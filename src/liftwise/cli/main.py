@@ -77,6 +77,8 @@ def _answer(arguments: argparse.Namespace) -> Result:
             open=arguments.open,
             closed=arguments.closed,
             method=arguments.method,
+            seed=arguments.seed,
+            accuracy=arguments.accuracy,
             time_limit=arguments.time_limit,
             memory_limit=arguments.memory_limit,
             progress=progress,
@@ -88,5 +90,5 @@ def _answer(arguments: argparse.Namespace) -> Result:
         if arguments.command == "map":
             return model.map(*arguments.query, **options)
         if arguments.command == "sample":
-            return model.sample(*arguments.query, n=arguments.n, seed=arguments.seed, **options)
+            return model.sample(*arguments.query, n=arguments.n, **options)
         return model.query(*arguments.query, exact=arguments.exact, **options)

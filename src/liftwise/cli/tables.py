@@ -99,7 +99,9 @@ def _answer_row(answer: Answer) -> tuple[str, str, str, str, str, str]:
         answer.query,
         ", ".join(f"{v}={name}" for v, name in answer.bindings.items()) if answer.bindings else "",
         certified.digits if is_tiny else f"{certified.value:.12g}",
-        _error_text(certified.error + abs(float(f"{certified.value:.12g}") - certified.value)),
+        _error_text(
+            (certified.error or 0) + abs(float(f"{certified.value:.12g}") - certified.value)
+        ),
         f"{answer.groundings:,}" if answer.groundings else "",
         "" if certified.fraction is None else fraction_text(certified.fraction),
     )

@@ -12,7 +12,7 @@ from liftwise.lifted.distributions import distribution
 from liftwise.lifted.marginals import Marginals
 from liftwise.lifted.translation.preparation import SMALL_TYPE, small_types
 from liftwise.lifted.translation.strategies import grounding, lifting
-from liftwise.limits import MAX_ANSWERS, Budget, magnitude
+from liftwise.limits import MAX_ANSWERS, magnitude
 from liftwise.logic.formulas import (
     Atom,
     Counting,
@@ -27,6 +27,7 @@ from liftwise.logic.model import Predicate
 from liftwise.logic.populations import display_name
 from liftwise.logic.problem import Problem
 from liftwise.logic.queries import Query
+from liftwise.logic.requests import Request
 from liftwise.logic.results import (
     Answer,
     CountResult,
@@ -47,8 +48,9 @@ _FORMULA = "the query"  # Names a formula with free variables; no user's predica
 class LiftedEngine:
     strategies = staticmethod(lifting)
 
-    def __init__(self, exact: bool, budget: Budget) -> None:
-        self._setting = Setting(exact, budget, self.strategies)
+    def __init__(self, request: Request) -> None:
+        self._setting = Setting(request.exact, request.budget, self.strategies)
+        self._seed = request.seed
 
     def _admit(self, problem: Problem) -> None:
         """Refuse at once a problem that this engine should not try."""
@@ -92,10 +94,8 @@ class LiftedEngine:
                 )
         return QueryResult(answers=tuple(answers))
 
-    def sample(
-        self, problem: Problem, queries: Sequence[Query], count: int, seed: int | None
-    ) -> SampleResult | None:
-        return self._finder(problem, queries, seed).sample(count)
+    def sample(self, problem: Problem, queries: Sequence[Query], count: int) -> SampleResult | None:
+        return self._finder(problem, queries, self._seed).sample(count)
 
     def map(self, problem: Problem, queries: Sequence[Query]) -> MapResult | None:
         return self._finder(problem, queries, 0).best()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -21,6 +22,14 @@ Facts: TypeAlias = Mapping[str, Mapping[Arguments, Fact]]
 """By predicate, then by arguments."""
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,30}")
+
+
+def log_size(number: Rational) -> float:
+    """The log of the magnitude, also where a float would underflow."""
+    size = abs(Fraction(number))
+    if 1e-300 < size < 1e300:
+        return math.log(size)
+    return math.log(size.numerator) - math.log(size.denominator) if size else -math.inf
 
 
 class Factor(NamedTuple):

@@ -6,7 +6,7 @@ from itertools import chain, islice
 
 from liftwise.errors import InputError, Source, suggest
 from liftwise.limits import MAX_OBJECTS
-from liftwise.logic.evidence import fact_source
+from liftwise.logic.evidence import column, fact_source
 from liftwise.logic.formulas import TRUE, Formula, constant_text, constants_in
 from liftwise.logic.model import Facts, Model, Objects, Type
 
@@ -65,8 +65,7 @@ def settle_populations(
     for predicate, table in facts.items():
         for position, type_name in enumerate(model.predicates[predicate].types):
             rosters[type_name].admit_all(
-                (arguments[position] for arguments in table),
-                _sources(predicate, facts, position),
+                column(table, position), _sources(predicate, facts, position)
             )
     for rule in model.rules:
         for constant in constants_in(rule.where or TRUE):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from math import prod
 
 from liftwise.errors import InputError, Source
-from liftwise.logic.evidence import IS_FALSE, IS_TRUE, IS_UNKNOWN
+from liftwise.logic.evidence import IS_FALSE, IS_UNKNOWN, first_doubtful
 from liftwise.logic.formulas import Atom, Formula, Naming, as_literal, predicates_in
 from liftwise.logic.model import Arguments, Facts, Model, Objects, Predicate, Rule, Weights
 from liftwise.logic.populations import Population, settle_populations
@@ -95,8 +95,7 @@ def _implied_closed(
         if name in modelled and name in queried:
             continue
         if name in modelled and len(table) < problem.atom_count(name):
-            doubtful = (f for f in table.values() if f[0] not in (IS_TRUE, IS_UNKNOWN))
-            if fact := next(doubtful, None):
+            if fact := first_doubtful(table):
                 raise _ambiguity(name, "has false or soft rows", Source(*fact[1:]))
             if name in mentions:
                 raise _ambiguity(name, "is used in the question", mentions[name])

@@ -23,10 +23,19 @@ class Result:
     """Predicates whose unlisted atoms were taken to be false."""
     added: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     """Objects by which the rules or the evidence enlarged a listed type."""
+    diagnostics: Mapping[str, float | str] = field(default_factory=dict)
+    """What the method measured of its own work, such as `r_hat` or `residual`."""
+    cut_short: bool = False
+    """Whether the time limit ended the work before it reached its aim."""
 
     def provenance(self) -> list[tuple[str, str]]:
         """How the answer was obtained, as rows of a table."""
         rows = [("method", f"{self.method}, {'exact' if self.exact else 'not exact'}")]
+        for name, value in self.diagnostics.items():
+            text = f"{value:.4g}" if isinstance(value, float) else str(value)
+            rows.append((name.replace("_", " "), text))
+        if self.cut_short:
+            rows.append(("cut short", "by the time limit"))
         if self.sizes:
             rows.append(("sizes", ", ".join(f"{name} = {n:,}" for name, n in self.sizes.items())))
         rows.append(("closed", ", ".join(self.closed) or "none"))
@@ -63,12 +72,12 @@ class CountResult(Result):
 
 
 class Probability(NamedTuple):
-    """One certified number, shared by all the groundings that symmetry makes alike."""
+    """One number, shared by all the groundings that symmetry makes alike."""
 
     value: float
     log: float | None
     """None where negative weights make the value negative."""
-    error: float
+    error: float | None
     digits: str
     """The value in decimal, which holds its digits where a float would underflow."""
     fraction: Fraction | None = None
@@ -90,8 +99,8 @@ class Answer(NamedTuple):
         return self.certified.log
 
     @property
-    def error(self) -> float:
-        """A proved bound on the distance from `probability` to the truth."""
+    def error(self) -> float | None:
+        """A proved bound if the method is exact, a standard error if it samples, else None."""
         return self.certified.error
 
     @property
@@ -175,6 +184,8 @@ class MapResult(WorldsResult):
     """How many atoms of each queried predicate are true there, listed or not."""
     log_weight: Decimal
     optimal: bool = True
+    gap: float | None = 0.0
+    """No world's log weight is higher by more than this. None where nothing is proved."""
 
     def _body_html(self) -> str:
         return html_table(
