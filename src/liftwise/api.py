@@ -2,11 +2,11 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias, TypedDict, Unpack
+from typing import Any, TypeAlias, TypedDict, Unpack
 
 from liftwise import examples
 from liftwise.errors import InputError, Source
-from liftwise.formats.db import read_db
+from liftwise.formats.evidence import Facts, read_evidence
 from liftwise.formats.files import read_text
 from liftwise.formats.questions import read_conditions, read_queries
 from liftwise.formats.registry import READERS, format_of, reader_for
@@ -15,14 +15,12 @@ from liftwise.limits import (
     DEFAULT_MEGABYTES,
     DEFAULT_SECONDS,
     MAX_ANSWERS,
-    MAX_EVIDENCE_BYTES,
     MAX_MODEL_BYTES,
     Budget,
     Progress,
     rare_collections,
 )
 from liftwise.logic import model as logic
-from liftwise.logic.evidence import Evidence
 from liftwise.logic.formulas import Atom
 from liftwise.logic.problem import Problem, pose
 from liftwise.logic.queries import Query
@@ -34,19 +32,13 @@ __all__ = ["FORMATS", "METHODS", "Facts", "Model", "Options", "load", "parse"]
 
 FORMATS = tuple(READERS)
 FilePath: TypeAlias = str | os.PathLike[str]
-
-
-class Facts(NamedTuple):
-    """Evidence given as the text of a `.db` file."""
-
-    text: str
-    name: str = "<facts>"
+EvidenceItem: TypeAlias = FilePath | Facts | Mapping[str, object]
 
 
 class Options(TypedDict, total=False):
     """What every verb accepts. Where a list is allowed, so is a single item."""
 
-    evidence: FilePath | Facts | Iterable[FilePath | Facts]
+    evidence: EvidenceItem | Iterable[EvidenceItem]
     given: str | Iterable[str]
     """Formulas to condition on."""
     domains: Mapping[str, int]
@@ -140,11 +132,8 @@ class Model:
         model = self._definition
         texts = _listed(options.get("given", ()))
         conditions = [rule for text in texts for rule in read_conditions(text, model)]
-        evidence = Evidence(model.facts)
-        for item in _listed(options.get("evidence", ())):
-            read_db(
-                *(item if isinstance(item, Facts) else _read_facts(item)), model, evidence, budget
-            )
+        items = map(_located, _listed(options.get("evidence", ())))
+        evidence = read_evidence(items, model, budget, model.facts)
         sizes = options.get("domains", {})
         return planner, pose(
             model, evidence.facts, conditions, queries, sizes, self._closed(options)
@@ -175,13 +164,10 @@ def parse(text: str, format: str = "mln", name: str = "<model>") -> Model:
     return Model(reader_for(format)(text, name))
 
 
-def _read_facts(path: FilePath) -> Facts:
-    file = examples.locate(path)
-    if file.suffix.lower() in (".csv", ".tsv", ".parquet", ".duckdb") or file.is_dir():
-        fix = "Give a .db file, with a fact such as Smokes(Anna) on each line."
-        raise InputError("tables and folders are not supported as evidence", Source(str(file)), fix)
-    return Facts(read_text(file, MAX_EVIDENCE_BYTES), str(file))
+def _located(item: object) -> object:
+    return examples.locate(item) if isinstance(item, str | os.PathLike) else item
 
 
 def _listed(items: Any) -> list[Any]:
-    return [items] if isinstance(items, str | os.PathLike | Facts) else list(items)
+    is_one = isinstance(items, str | os.PathLike | Facts | Mapping) or hasattr(items, "columns")
+    return [items] if is_one else list(items)

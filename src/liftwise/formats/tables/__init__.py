@@ -1,0 +1,1 @@
+"""Tables, through embedded DuckDB. Only paths that have a table import these modules."""

@@ -1,0 +1,107 @@
+"""Read tables as facts, each for the predicate that it is named after."""
+
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+
+from liftwise.errors import InputError, Source, suggest
+from liftwise.formats.files import check_file
+from liftwise.formats.tables import sheets
+from liftwise.formats.tables.cells import Cells
+from liftwise.formats.tables.doubts import Heading, lookalikes
+from liftwise.formats.tables.headers import lay_out
+from liftwise.formats.tables.workspace import workspace
+from liftwise.limits import Budget
+from liftwise.logic.columns import Columns, Rows
+from liftwise.logic.evidence import column
+from liftwise.logic.formulas import constants_in
+from liftwise.logic.model import Facts, Model, Predicate
+
+
+class TableReader:
+    def __init__(self, model: Model, budget: Budget, notes: list[str]) -> None:
+        self._model, self._budget, self._notes = model, budget, notes
+        self._rows: dict[str, list[Rows]] = {}
+        self._headings: list[Heading] = []
+
+    def read_file(self, path: Path, name: str) -> None:
+        """`name` is the predicate's; a DuckDB file has names of its own."""
+        self._budget.check(f"reading {path}")
+        check_file(path)
+        if path.suffix.lower() == ".duckdb":
+            self._read_database(path)
+            return
+        predicate = self._predicate(name, str(path))
+        with workspace(str(path), self._budget) as space:
+            if path.suffix.lower() == ".parquet":
+                self._add(sheets.load_parquet(space, path), predicate)
+            else:
+                self._add(sheets.load_text(space, path, predicate), predicate)
+
+    def read_frame(self, frame: object, name: str) -> None:
+        label = f"<table {name}>"
+        predicate = self._predicate(name, label)
+        with workspace(label, self._budget) as space:
+            self._add(sheets.load_frame(space, frame, label), predicate)
+
+    def _read_database(self, path: Path) -> None:
+        known = [name.casefold() for name in self._model.predicates]
+        with workspace(str(path), self._budget, attach=path) as space:
+            tables = sheets.stored_tables(space)
+            if not tables:
+                raise InputError("this file has no tables", Source(str(path)))
+            has_evidence = any(name.casefold() in known for name, _ in tables)
+            for name, reference in tables:
+                label = f"{path}/{name}"
+                # A database may serve other ends too, but a misspelt table must not pass.
+                if has_evidence and not suggest(name.casefold(), known, ""):
+                    self._notes.append(f"{label} was skipped: no predicate has its name")
+                else:
+                    predicate = self._predicate(name, label)
+                    self._add(sheets.load_typed(space, reference, label), predicate)
+
+    def _predicate(self, name: str, label: str) -> Predicate:
+        try:
+            return self._model.predicate(name, Source(label))
+        except InputError as error:
+            error.fix = f"A table is named after its predicate. {error.fix}"
+            raise
+
+    def _add(self, sheet: sheets.Sheet, predicate: Predicate) -> None:
+        tables = self._rows.setdefault(predicate.name, [])
+        if not sheet.header.cells:
+            return
+        layout = lay_out(sheet.header, predicate)
+        tables.append(rows := Cells(sheet).rows(layout, predicate, self._model))
+        if sheet.titles is not None:
+            self._headings.append(Heading(predicate, sheet.header, sheet.titles, layout, rows))
+
+    def merged(self, listed: Facts) -> Facts:
+        """All the evidence, once every table is read."""
+        facts = dict(listed)
+        for name, tables in self._rows.items():
+            self._budget.check(f"merging the facts about {name}")
+            arity = len(self._model.predicates[name].types)
+            facts[name] = Columns(name, arity, listed.get(name, {}), tables)
+        objects = {kind: dict.fromkeys(self._names(kind, facts)) for kind in self._model.types}
+
+        def is_object(name: str, kind: str) -> bool:
+            return name in objects[kind] or name in self._model.types[kind].objects
+
+        for heading in self._headings:
+            self._notes += heading.doubts(is_object)
+        for kind, names in objects.items():
+            self._notes += lookalikes(kind, list(names))
+        return facts
+
+    def _names(self, kind: str, facts: Facts) -> Iterator[str]:
+        model = self._model
+        constants = (c for rule in model.rules for c in constants_in(rule.formula))
+        columns = (
+            column(table, position)
+            for predicate, table in facts.items()
+            for position, other in enumerate(model.predicates[predicate].types)
+            if other == kind
+        )
+        in_rules = (constant.name for constant in constants if constant.type == kind)
+        return chain(model.types[kind].objects.names, in_rules, *columns)

@@ -1,0 +1,142 @@
+"""Load a table of any format into DuckDB, as text."""
+
+import csv
+import re
+import shutil
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import duckdb
+
+from liftwise.errors import InputError, Source
+from liftwise.formats.files import check_file, read_text
+from liftwise.formats.tables.headers import Line, find_header
+from liftwise.formats.tables.workspace import ATTACHED, Workspace, identifier, text_literal
+from liftwise.logic.model import Predicate
+
+MAX_TABLE_BYTES = 4000 * 10**6
+MAX_TABLE_ROWS = 500_000_000
+_HEAD_CHARACTERS = 100_000
+_HEAD_ROWS = 100
+
+
+class Sheet(NamedTuple):
+    """The rows below the header are in the table `cells`, with columns c0, c1 and so on."""
+
+    database: duckdb.DuckDBPyConnection
+    header: Line
+    first_line: int = 1
+    titles: Sequence[Line] | None = None
+    """The rows above the header. None where the format itself names the columns."""
+
+
+def load_text(space: Workspace, path: Path, predicate: Predicate) -> Sheet:
+    """DuckDB's own guess at the header skips rows that it finds odd, so it is told instead."""
+    text = read_text(path, MAX_TABLE_BYTES)
+    head = text[:_HEAD_CHARACTERS].split("\n")
+    rows = _first_rows(head, str(path), "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|")
+    if not rows:
+        return Sheet(space.database, Line(Source(str(path)), ()), titles=())
+    place = find_header([line for line, _, _ in rows], predicate)
+    header, separator, last_line = rows[place]
+    text = text[sum(map(len, head[:last_line])) + last_line - 1 :]
+    # DuckDB drops empty lines, but keeps blank ones, so that a row's number gives its line.
+    space.scratch.write_bytes(re.sub("\n(?=\n)", "\n ", text)[1:].encode())
+    columns = ", ".join(f"c{place}: 'VARCHAR'" for place in range(len(header.cells)))
+    is_parallel = '"' not in text  # Threads cannot pad rows that may have quoted line ends.
+    del text
+    try:
+        space.database.execute(
+            f"""CREATE OR REPLACE TABLE cells AS FROM read_csv(
+                {text_literal(space.scratch)}, auto_detect = false, header = false,
+                delim = '{separator}', quote = '"', escape = '"', columns = {{{columns}}},
+                null_padding = true, parallel = {is_parallel}, hive_partitioning = false)"""
+        )
+    except duckdb.InvalidInputException as error:
+        raise _bad_row(error, str(path), last_line) from None
+    return Sheet(space.database, header, last_line + 1, [line for line, _, _ in rows[:place]])
+
+
+def _first_rows(lines: Sequence[str], file: str, separators: str) -> list[tuple[Line, str, int]]:
+    """Each row that is not blank, the separator that splits it most, and its last line."""
+    splits: dict[int, list[tuple[Line, str, int]]] = {}
+    for separator in separators:
+        reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
+        for cells in islice(reader, len(lines)):
+            line = Line(Source(file, start + 1, lines[start]), [cell.strip() for cell in cells])
+            if lines[start].strip(f' "\N{NO-BREAK SPACE}{separators}'):
+                splits.setdefault(start, []).append((line, separator, reader.line_num))
+                if len(splits) > _HEAD_ROWS and start >= max(splits):
+                    break
+            start = reader.line_num
+    return [
+        max(splits[start], key=lambda split: len(split[0].cells))
+        for start in sorted(splits)[:_HEAD_ROWS]
+    ]
+
+
+def _bad_row(error: duckdb.Error, file: str, lines_above: int) -> Exception:
+    place = re.search(r"Error on Line: (\d+)\nOriginal Line: (.*)", str(error))
+    if not place:
+        return error
+    source = Source(file, lines_above + int(place[1]), place[2])
+    if counts := re.search(r"Expected Number of Columns: (\d+)", str(error)):
+        cause = f"this row has more columns than the header, which has {counts[1]}"
+        return InputError(cause, source, "Put a cell that holds the separator in double quotes.")
+    if "unterminated quote" in str(error):
+        fix = 'Close the quotation at the end of the cell, and write "" for a quote inside it.'
+        return InputError("a quoted cell does not end properly", source, fix)
+    return InputError("this row cannot be read", source, "Check that the file is a text table.")
+
+
+def load_parquet(space: Workspace, path: Path) -> Sheet:
+    check_file(path, MAX_TABLE_BYTES)
+    shutil.copyfile(path, space.scratch)
+    table = f"read_parquet({text_literal(space.scratch)}, hive_partitioning = false)"
+    return load_typed(space, table, str(path))
+
+
+def load_frame(space: Workspace, frame: object, label: str) -> Sheet:
+    if getattr(frame, "shape", None) == (0, 0):  # DuckDB has no table without columns.
+        return Sheet(space.database, Line(Source(label), ()))
+    try:
+        space.database.register("frame", frame)
+    except duckdb.InvalidInputException:
+        fix = "Give a pandas or polars DataFrame, an Arrow table, or a path."
+        raise InputError(f"a {type(frame).__name__} is not a table", Source(label), fix) from None
+    return load_typed(space, "frame", label)
+
+
+def stored_tables(space: Workspace) -> list[tuple[str, str]]:
+    """The tables and views of the attached file: the name of each, and how SQL refers to it."""
+    found = space.database.execute(
+        "SELECT table_name, table_schema FROM information_schema.tables "
+        f"WHERE table_catalog = '{ATTACHED}' ORDER BY ALL"
+    ).fetchall()
+    return [(name, f"{ATTACHED}.{identifier(schema)}.{identifier(name)}") for name, schema in found]
+
+
+def load_typed(space: Workspace, table: str, label: str) -> Sheet:
+    columns = space.database.execute(f"DESCRIBE FROM {table}").fetchall()
+    texts = ", ".join(
+        f"{_as_text(f'#{place + 1}', column[1])} AS c{place}"
+        for place, column in enumerate(columns)
+    )
+    ((count,),) = space.database.execute(
+        f"CREATE OR REPLACE TABLE cells AS SELECT {texts} FROM {table} LIMIT {MAX_TABLE_ROWS + 1}"
+    ).fetchall()
+    if count > MAX_TABLE_ROWS:
+        raise InputError(f"it has more than the limit of {MAX_TABLE_ROWS:,} rows", Source(label))
+    names = [column[0].strip() for column in columns]
+    return Sheet(space.database, Line(Source(label, 0, ",".join(names)), names))
+
+
+def _as_text(column: str, sql_type: str) -> str:
+    """As the value would stand in a CSV file."""
+    if sql_type in ("DOUBLE", "FLOAT"):
+        return f"nullif({column}, 'NaN')::VARCHAR"
+    if sql_type.startswith("TIMESTAMP"):  # pandas holds dates so.
+        return f"regexp_replace({column}::VARCHAR, ' 00:00:00$', '')"
+    return f"{column}::VARCHAR"
