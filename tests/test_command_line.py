@@ -1,5 +1,6 @@
 """The commands as a user runs them, and the examples in the docs."""
 
+import csv
 import doctest
 import json
 import os
@@ -11,11 +12,15 @@ import sys
 from decimal import Decimal
 from pathlib import Path
 
+import duckdb
 import pytest
 
 import liftwise
 from liftwise import examples
+from liftwise.cli.json_reply import as_json
 from liftwise.cli.main import main
+from liftwise.cli.tables import as_table
+from liftwise.logic.results import Probability
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -93,6 +98,8 @@ def test_output_files_appear_whole_or_not_at_all(run):
         ("count example:smokers --exact", None, 2, "rational weights"),
         ("query example:smokers", None, 2, "-q Smokes"),
         ("count m.mln -o m.mln", "A", 2, "is an input"),
+        ("count m.mln -o z.result", "A", 2, "count does not write .result"),
+        ("query m.mln -q A -o a.xlsx", "A", 2, ".csv, .tsv, .parquet"),
         ("count example:mothers -d person=1e9 --exact", None, 3, "digits"),
         ("count m.mln --time-limit 0.2", SLOW_MODEL, 3, "time limit"),
         ("count m.mln --memory-limit 1", SLOW_MODEL, 3, "memory limit"),
@@ -176,3 +183,83 @@ def test_a_distribution_as_json(run):
     _, out, _ = run("query m.mln -q |P| --exact --json", "t = 2\nP(t)\nweight P 1 3")
     (answer,) = json.loads(out)["answers"]
     assert (answer["distribution"], answer["mean"]) == ({"0": 0.5625, "1": 0.375, "2": 0.0625}, 0.5)
+
+
+AWKWARD_NAMES = ['a "b", c', "x'); DROP TABLE cells; --", "back\\slash (1)", "NULL", "007", "Zoë"]
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet"])
+def test_answers_are_written_as_tables_that_read_back(run, suffix):
+    with open("in.csv", "w", newline="", encoding="utf-8") as file:
+        rows = [["R", name, "B", f"0.{i + 1}"] for i, name in enumerate(AWKWARD_NAMES)]
+        csv.writer(file).writerows([["predicate", "arg1", "arg2", "prob"], *rows])
+    code, out, _ = run(f"query m.mln -e in.csv -q R -o R.{suffix}", "R(s, t)")
+    assert (code, bool(re.search("closed +R", out))) == (0, True)
+    written = duckdb.execute(f"SELECT s, t, prob FROM 'R.{suffix}'").fetchall()
+    assert written == [(name, other, float(chance)) for _, name, other, chance in rows]
+    assert run(f"query m.mln -e R.{suffix} -q R") == run("query m.mln -e in.csv -q R")
+
+
+def test_other_answers_as_tables_and_result_lines(run):
+    model = "t = 2 {A}\nP(t)\nweight P 1 3"
+    assert run("query m.mln -q P -o out.result", model)[0] == 0
+    assert Path("out.result").read_text() == "P(A) 0.25\nP(_1) 0.25\n"
+    _, out, _ = run("query m.mln -q '|P|' -q 'P(x) ^ P(A)' -o out.csv --json")
+    rows = Path("out.csv").read_text().splitlines()
+    assert len(json.loads(out)["answers"]) == 3
+    assert rows[:2] == ["query,x,prob,error,groundings", "|P| = 0,,0.5625,0.0,1"]
+    assert rows[-1] == "P(x) ^ P(A),_1,0.0625,0.0,1"
+
+
+@pytest.mark.parametrize("command", ["map", "sample --seed 1"])
+@pytest.mark.parametrize("table", ["world.csv", "world.parquet"])
+def test_a_world_scores_alike_as_a_table_and_as_facts(run, command, table):
+    model = "t = {A, B, C}\nP(t)\nR(t, t)\nQ\n1 P(x) ^ R(x, y)\n2 Q"
+    replies = []
+    for output in table, "world.db":
+        assert run(f"{command} m.mln -o {output}", model)[0] == 0
+        replies.append(json.loads(run(f"score m.mln -e {output} --json")[1]))
+    assert replies[0]["log_likelihood"] == replies[1]["log_likelihood"] < 0
+
+
+def test_several_worlds_in_one_table(run):
+    assert run("sample m.mln -n 2 -o P.tsv", "t = {A}\nP(t)\nP(x).")[0] == 0
+    assert Path("P.tsv").read_text() == "world\tt\ttruth\n1\tA\ttrue\n2\tA\ttrue\n"
+
+
+def test_an_output_never_replaces_a_table_or_the_truth(run):
+    Path("data").mkdir()
+    Path("data/Smokes.csv").write_text("Anna\nBob\n")
+    Path("t.db").write_text("Cancer(Anna)\n!Cancer(Bob)")
+    assert "is an input" in run("query example:smokers -e data -q Smokes -o data/Smokes.csv")[2]
+    assert "is an input" in run("score example:smokers --truth t.db -o t.db")[2]
+    assert "header seems to be missing" in run("count example:smokers -e data")[2]
+
+
+def test_notes_reach_both_people_and_programs(run):
+    Path("P.csv").write_text("Anna\nBob\n")
+    _, out, err = run("count m.mln -e P.csv --json", "P(t)")
+    assert err == f"liftwise: note: {json.loads(out)['notes'][0]}\n"
+
+
+@pytest.mark.parametrize("error", [None, 0.00271])
+def test_estimates_do_not_look_exact(error):
+    chance = Probability(0.123456789, -2.09, error, "0.123456789")
+    answers = liftwise.Answer("P", chance), liftwise.Distribution("|P|", {1: chance}, 0.5)
+    diagnostics = {"r_hat": float("inf"), "sweeps": 10}
+    result = liftwise.QueryResult(
+        answers=answers, exact=False, diagnostics=diagnostics, cut_short=True
+    )
+    reply, table = json.loads("".join(as_json(result))), "\n".join(as_table(result))
+    assert [answer["error"] for answer in reply["answers"]] == [error, error]
+    assert (reply["diagnostics"], reply["cut_short"]) == ({"r_hat": None, "sweeps": 10}, True)
+    assert re.search(r"P +0.1235 +0.0027\n" if error else r"P +0.1235\n", table)
+    assert ("standard error" in table, "<" in table) == (bool(error), False)
+
+
+def test_a_world_that_is_not_proved_best_shows_its_gap():
+    result = liftwise.MapResult(
+        true=(), true_counts={}, log_weight=Decimal(3), optimal=False, gap=0.5
+    )
+    assert json.loads("".join(as_json(result)))["gap"] == 0.5
+    assert "at most 0.5 higher" in next(as_table(result))

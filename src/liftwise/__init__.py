@@ -18,6 +18,7 @@ from liftwise.logic.results import (
     QueryResult,
     Result,
     SampleResult,
+    ScoreResult,
 )
 
 __version__ = "0.1.0"
@@ -35,6 +36,7 @@ __all__ = [
     "QueryResult",
     "Result",
     "SampleResult",
+    "ScoreResult",
     "UnansweredError",
     "load",
     "parse",

@@ -1,62 +1,49 @@
 """The public verbs. docs/api.md has examples."""
 
-import os
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias, TypedDict, Unpack
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Unpack
 
 from liftwise import examples
-from liftwise.errors import InputError, Source
-from liftwise.formats.evidence import Facts, read_evidence
+from liftwise.errors import InputError
+from liftwise.formats.evidence import Facts
 from liftwise.formats.files import read_text
-from liftwise.formats.questions import read_conditions, read_queries
+from liftwise.formats.questions import read_queries
 from liftwise.formats.registry import READERS, format_of, reader_for
-from liftwise.limits import (
-    DEFAULT_ACCURACY,
-    DEFAULT_MEGABYTES,
-    DEFAULT_SECONDS,
-    MAX_ANSWERS,
-    MAX_MODEL_BYTES,
-    Budget,
-    Progress,
-    rare_collections,
-)
+from liftwise.formats.results import ALCHEMY_FORMATS, TABLE_FORMATS, encode_result
+from liftwise.limits import MAX_ANSWERS, MAX_MODEL_BYTES, rare_collections
 from liftwise.logic import model as logic
 from liftwise.logic.formulas import Atom
-from liftwise.logic.problem import Problem, pose
 from liftwise.logic.queries import Query
-from liftwise.logic.requests import Request
-from liftwise.logic.results import CountResult, Explanation, MapResult, QueryResult, SampleResult
-from liftwise.planner import METHODS, Planner
+from liftwise.logic.results import (
+    CountResult,
+    Explanation,
+    MapResult,
+    QueryResult,
+    SampleResult,
+    ScoreResult,
+)
+from liftwise.logic.tabular import Signatures
+from liftwise.options import FilePath, Inputs, Options, files_read
+from liftwise.planner import METHODS
+from liftwise.scoring import pose_for_truth, score_predictions, score_world
 
-__all__ = ["FORMATS", "METHODS", "Facts", "Model", "Options", "load", "parse"]
+__all__ = [
+    "ALCHEMY_FORMATS",
+    "FORMATS",
+    "METHODS",
+    "TABLE_FORMATS",
+    "Facts",
+    "Model",
+    "Options",
+    "encode_result",
+    "files_read",
+    "load",
+    "parse",
+]
 
 FORMATS = tuple(READERS)
-FilePath: TypeAlias = str | os.PathLike[str]
-EvidenceItem: TypeAlias = FilePath | Facts | Mapping[str, object]
-
-
-class Options(TypedDict, total=False):
-    """What every verb accepts. Where a list is allowed, so is a single item."""
-
-    evidence: EvidenceItem | Iterable[EvidenceItem]
-    given: str | Iterable[str]
-    """Formulas to condition on."""
-    domains: Mapping[str, int]
-    """The sizes of types, named objects included."""
-    open: str | Iterable[str]
-    """Predicates whose unlisted atoms are unknown."""
-    closed: str | Iterable[str]
-    """Predicates whose unlisted atoms are false."""
-    method: str
-    seed: int | None
-    """For random draws. Exact answers do not depend on it."""
-    accuracy: float
-    """The standard error at which a sampler stops."""
-    time_limit: float
-    """In seconds."""
-    memory_limit: float
-    """In megabytes."""
-    progress: Progress | None
 
 
 class Model:
@@ -68,8 +55,8 @@ class Model:
     @rare_collections()
     def count(self, *, exact: bool = False, **options: Unpack[Options]) -> CountResult:
         """The weighted model count under the evidence; with `exact`, as a fraction too."""
-        planner, problem = self._pose([], exact, options)
-        return planner.count(problem)
+        inputs = Inputs(self._definition, options, exact)
+        return inputs.noted(inputs.planner.count(inputs.pose()))
 
     @rare_collections()
     def query(self, *queries: str, exact: bool = False, **options: Unpack[Options]) -> QueryResult:
@@ -78,30 +65,57 @@ class Model:
         if not asked:
             example = next(iter(self._definition.predicates), "Smokes")
             raise InputError("there is nothing to ask", fix=f"Give a query, as in -q {example}.")
-        planner, problem = self._pose(asked, exact, options)
-        return planner.query(problem, asked)
+        inputs = Inputs(self._definition, options, exact)
+        result = inputs.planner.query(inputs.pose(asked), asked)
+        return inputs.noted(replace(result, signatures=self._signatures(asked)))
 
     @rare_collections()
     def sample(self, *queries: str, n: int = 1, **options: Unpack[Options]) -> SampleResult:
         """`n` independent worlds. Queries are predicate names or atoms; by default, all."""
         if not 1 <= n <= MAX_ANSWERS:
             raise InputError(f"n must be from 1 to {MAX_ANSWERS:,}")
-        wanted = self._atoms(queries)
-        planner, problem = self._pose(wanted if queries else [], False, options)
-        return planner.sample(problem, wanted, n)
+        wanted, inputs = self._atoms(queries), Inputs(self._definition, options)
+        result = inputs.planner.sample(inputs.pose(wanted if queries else []), wanted, n)
+        return inputs.noted(replace(result, signatures=self._signatures(wanted)))
 
     @rare_collections()
     def map(self, *queries: str, **options: Unpack[Options]) -> MapResult:
         """A most probable world over all unknown atoms. Queries choose the atoms to report."""
-        wanted = self._atoms(queries)
-        planner, problem = self._pose(wanted if queries else [], False, options)
-        return planner.map(problem, wanted)
+        wanted, inputs = self._atoms(queries), Inputs(self._definition, options)
+        result = inputs.planner.map(inputs.pose(wanted if queries else []), wanted)
+        return inputs.noted(replace(result, signatures=self._signatures(wanted)))
+
+    @rare_collections()
+    def score(self, *queries: str, truth: object = None, **options: Unpack[Options]) -> ScoreResult:
+        """The log-likelihood of the evidence as a whole world, or how well it predicts `truth`.
+
+        `truth` takes the forms of evidence. Queries name the predicates to predict; by default,
+        all that `truth` has.
+        """
+        model, asked = self._definition, self._queries(queries)
+        if truth is None and (asked or not options.get("evidence")):
+            fix = "Give a whole world with -e alone, or the atoms to predict with --truth."
+            raise InputError("there is nothing to score", fix=fix)
+        names = list(self._signatures(asked))
+        for query in asked:
+            if not names or not (
+                query.by_name or query.source.text.casefold() in map(str.casefold, names)
+            ):
+                fix = "The atoms to predict are those that --truth lists."
+                raise InputError("score takes the names of predicates", query.source, fix)
+        inputs = Inputs(model, options)
+        if truth is None:
+            return inputs.noted(score_world(inputs.planner, inputs.pose_world(), model))
+        actual = inputs.read_truth(truth, names)
+        asked = [Query.of_predicate(p, p.source) for p in map(model.predicates.__getitem__, actual)]
+        problem = pose_for_truth(partial(inputs.pose, asked), model, inputs.facts, actual)
+        return inputs.noted(score_predictions(inputs.planner, problem, actual))
 
     @rare_collections()
     def explain(self, *queries: str, **options: Unpack[Options]) -> Explanation:
         """How the count is found. Queries matter only to which predicates are closed."""
-        planner, problem = self._pose(self._queries(queries), False, options)
-        return planner.explain(problem)
+        asked, inputs = self._queries(queries), Inputs(self._definition, options)
+        return inputs.noted(inputs.planner.explain(inputs.pose(asked)))
 
     def _queries(self, texts: Sequence[str]) -> list[Query]:
         return [query for text in texts for query in read_queries(text, self._definition)]
@@ -115,41 +129,12 @@ class Model:
                 raise InputError("a world is reported by its atoms", query.source, fix)
         return queries
 
-    def _pose(
-        self, queries: Sequence[Query], exact: bool, options: Options
-    ) -> tuple[Planner, Problem]:
-        if unknown := options.keys() - Options.__annotations__.keys():
-            raise TypeError(f"unknown option {min(unknown)!r}")
-        seconds = options.get("time_limit", DEFAULT_SECONDS)
-        megabytes = options.get("memory_limit", DEFAULT_MEGABYTES)
-        if not (seconds > 0 and megabytes > 0):
-            raise InputError("the limits on time and memory must be above zero")
-        budget = Budget(seconds, megabytes, options.get("progress"))
-        seed, accuracy = options.get("seed"), options.get("accuracy", DEFAULT_ACCURACY)
-        if (seed or 0) < 0 or not accuracy > 0:
-            raise InputError("a seed must be at least 0, and the accuracy above zero")
-        planner = Planner(Request(budget, options.get("method", "auto"), exact, seed, accuracy))
-        model = self._definition
-        texts = _listed(options.get("given", ()))
-        conditions = [rule for text in texts for rule in read_conditions(text, model)]
-        items = map(_located, _listed(options.get("evidence", ())))
-        evidence = read_evidence(items, model, budget, model.facts)
-        sizes = options.get("domains", {})
-        return planner, pose(
-            model, evidence.facts, conditions, queries, sizes, self._closed(options)
-        )
-
-    def _closed(self, options: Options) -> dict[str, bool]:
-        closed: dict[str, bool] = {}
-        for is_closed, texts in (False, options.get("open", ())), (True, options.get("closed", ())):
-            source = Source("--closed" if is_closed else "--open")
-            for name in ",".join(_listed(texts)).replace(",", " ").split():
-                name = self._definition.predicate(name, source).name
-                if closed.setdefault(name, is_closed) != is_closed:
-                    raise InputError(
-                        f"{name} is both open and closed", source, "Keep one of the two."
-                    )
-        return closed
+    def _signatures(self, queries: Sequence[Query]) -> Signatures:
+        """Empty unless every query is an atom."""
+        names = [query.formula.predicate for query in queries if isinstance(query.formula, Atom)]
+        if len(names) < len(queries):
+            return {}
+        return {name: self._definition.predicates[name].types for name in names}
 
 
 def load(path: FilePath, format: str | None = None) -> Model:
@@ -162,12 +147,3 @@ def load(path: FilePath, format: str | None = None) -> Model:
 def parse(text: str, format: str = "mln", name: str = "<model>") -> Model:
     """Read a model from text. `name` stands for it in messages."""
     return Model(reader_for(format)(text, name))
-
-
-def _located(item: object) -> object:
-    return examples.locate(item) if isinstance(item, str | os.PathLike) else item
-
-
-def _listed(items: Any) -> list[Any]:
-    is_one = isinstance(items, str | os.PathLike | Facts | Mapping) or hasattr(items, "columns")
-    return [items] if is_one else list(items)

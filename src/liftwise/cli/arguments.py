@@ -31,7 +31,7 @@ def _add_problem(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("model", metavar="MODEL", help="a model file, or example:NAME")
     for flags, metavar, text in [
-        (("-e", "--evidence"), "PATH", "a .db file of facts"),
+        (("-e", "--evidence"), "PATH", "a .db file, a table, or a folder of tables"),
         (("-g", "--given"), "FORMULA", "condition on a formula"),
         (("--open",), "P,Q", "unlisted atoms of these predicates are unknown"),
         (("--closed",), "P,Q", "unlisted atoms of these predicates are false"),
@@ -42,13 +42,14 @@ def _add_problem(command: argparse.ArgumentParser) -> None:
     add("--method", choices=METHODS, default="auto", help="a named method answers or refuses")
     add("--format", choices=FORMATS, help="the model's language, if not its extension's")
     add("--seed", type=int, help="for random draws; exact answers do not depend on it")
-    for flag, metavar, default in [
-        ("--accuracy", "ERROR", DEFAULT_ACCURACY),
-        ("--time-limit", "SECONDS", DEFAULT_SECONDS),
-        ("--memory-limit", "MB", DEFAULT_MEGABYTES),
+    for flag, metavar, default, text in [
+        ("--accuracy", "ERROR", DEFAULT_ACCURACY, "the standard error at which a sampler stops"),
+        ("--time-limit", "SECONDS", DEFAULT_SECONDS, "an estimate that it cuts short says so"),
+        ("--memory-limit", "MB", DEFAULT_MEGABYTES, "work that needs more is refused"),
     ]:
-        add(flag, metavar=metavar, type=float, default=default, help="(default: %(default)g)")
-    _add_output(command, "write the reply to a file")
+        text += " (default: %(default)g)"
+        add(flag, metavar=metavar, type=float, default=default, help=text)
+    _add_output(command, "write to a file: .csv, .tsv, .parquet, .result, .json, or else text")
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -72,9 +73,13 @@ def build_parser() -> argparse.ArgumentParser:
     )
     sample = command("sample", "worlds drawn from the model")
     sample.add_argument(
-        "-n", type=int, default=1, help="how many (default: 1); -o is a folder for more"
+        "-n", type=int, default=1, help="how many (default: 1); for more, -o is a table or a folder"
     )
+    score = command("score", "the log-likelihood of a world, or the quality of predictions")
+    text = "true and false atoms to predict, as a .db file or tables; without it, -e is a world"
+    score.add_argument("--truth", metavar="PATH", help=text)
     for verb, text in [
+        (score, "the predicates to predict, instead of all that --truth has"),
         (query, "predicate names, an atom, a formula or a count such as |Smokes|"),
         (explain, "a query, which decides only which predicates are closed"),
         (best, "predicate names or atoms to report, instead of all"),
@@ -88,7 +93,7 @@ def build_parser() -> argparse.ArgumentParser:
             default=[],
             help=f"{text} (repeatable)",
         )
-    for verb in count, query, best, sample, explain:
+    for verb in count, query, best, sample, score, explain:
         _add_problem(verb)
     for verb in count, query:
         verb.add_argument("--exact", action="store_true", help="a fraction; needs rational weights")

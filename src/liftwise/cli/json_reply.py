@@ -3,7 +3,9 @@
 import json
 import math
 from collections.abc import Iterator
+from decimal import Decimal
 from functools import cache
+from json.encoder import encode_basestring_ascii as quoted
 
 from liftwise.arithmetic.rounding import fraction_text
 from liftwise.logic.results import (
@@ -12,10 +14,10 @@ from liftwise.logic.results import (
     Distribution,
     Explanation,
     MapResult,
-    Probability,
     QueryResult,
     Result,
     SampleResult,
+    ScoreResult,
     WorldsResult,
 )
 
@@ -29,6 +31,7 @@ def as_json(result: Result) -> Iterator[str]:
             fields["count"] = fraction_text(result.count)
     if isinstance(result, MapResult):
         fields |= {"log_weight": f"{result.log_weight:f}", "optimal": result.optimal}
+        fields |= {} if result.optimal else {"gap": _finite(result.gap)}
         fields |= {"true": result.true, "true_counts": result.true_counts}
     if isinstance(result, SampleResult):
         fields["worlds"] = result.worlds
@@ -42,46 +45,54 @@ def as_json(result: Result) -> Iterator[str]:
     if isinstance(result, WorldsResult):
         fields["omitted"] = result.omitted
     fields |= {"sizes": result.sizes, "closed": result.closed, "added": result.added}
-    if not isinstance(result, QueryResult):
-        yield json.dumps(fields)
-        return
-    yield json.dumps(fields)[:-1] + ', "answers": ['
-    figures = cache(_figures)
+    measured = result.diagnostics.items()
+    fields["diagnostics"] = {name: v if isinstance(v, str) else _finite(v) for name, v in measured}
+    fields |= {"cut_short": result.cut_short, "notes": result.notes}
+    opening = json.dumps(fields)[:-1]
+    if isinstance(result, QueryResult):
+        yield f'{opening}, "answers": ['
+        yield from _answers(result)
+        yield "]}"
+    else:
+        figures = result.figures().items() if isinstance(result, ScoreResult) else ()
+        yield opening + "".join(f', "{name}": {_log(value)}' for name, value in figures) + "}"
+
+
+def _finite(number: float | None) -> float | None:
+    """JSON has no infinity and no NaN."""
+    return number if number is not None and math.isfinite(number) else None
+
+
+def _log(number: Decimal | float | None) -> str:
+    return "null" if number is None else '"-inf"' if number == -math.inf else str(number)
+
+
+def _answers(result: QueryResult) -> Iterator[str]:
+    """Written by hand, because `json` is slower, and would turn 1e-5000 into zero."""
+    spelt_fraction, last = cache(fraction_text), len(result.answers)
     for number, answer in enumerate(result.answers, 1):
-        comma = "," if number < len(result.answers) else ""
-        if isinstance(answer, Distribution):
+        comma = "," if number < last else ""
+        if not isinstance(answer, Answer):
             yield _distribution(answer) + comma
-        else:
-            yield f"{{{_identity(answer)}, {figures(answer.certified)}}}{comma}"
-    yield "]}"
+            continue
+        query, (_, log, error, digits, fraction), bindings, groundings = answer
+        more = f', "bindings": {json.dumps(bindings)}' if bindings else ""
+        if groundings:
+            more += f', "groundings": {groundings}'
+        if fraction is not None:
+            more += f', "fraction": "{spelt_fraction(fraction)}"'
+        error_text = error if error is not None and error < math.inf else "null"
+        yield (
+            f'{{"query": {quoted(query)}, "probability": {digits}, '
+            f'"log_probability": {_log(log)}, "error": {error_text}{more}}}{comma}'
+        )
 
 
 def _distribution(answer: Distribution) -> str:
     chances = answer.certified.items()
-    rest: dict[str, object] = {
-        "mean": answer.mean,
-        "error": max(p.error or 0.0 for _, p in chances),
-    }
+    rest: dict[str, object] = {"mean": answer.mean, "error": _finite(answer.error)}
     if fractions := {v: fraction_text(p.fraction) for v, p in chances if p.fraction is not None}:
         rest["fractions"] = fractions
     values = ", ".join(f'"{value}": {chance.digits}' for value, chance in chances)
-    query = json.dumps(answer.query)
+    query = quoted(answer.query)
     return f'{{"query": {query}, "distribution": {{{values}}}, {json.dumps(rest)[1:]}'
-
-
-def _identity(answer: Answer) -> str:
-    text = f'"query": {json.dumps(answer.query)}'
-    if answer.bindings:
-        text += f', "bindings": {json.dumps(answer.bindings)}'
-    return f'{text}, "groundings": {answer.groundings}' if answer.groundings else text
-
-
-def _figures(probability: Probability) -> str:
-    """Written by hand, because `json` would turn a probability of 1e-5000 into zero."""
-    rest: dict[str, object] = {
-        "log_probability": "-inf" if probability.log == -math.inf else probability.log,
-        "error": None if probability.error == math.inf else probability.error,
-    }
-    if probability.fraction is not None:
-        rest["fraction"] = fraction_text(probability.fraction)
-    return f'"probability": {probability.digits}, {json.dumps(rest)[1:-1]}'

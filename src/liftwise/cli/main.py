@@ -12,8 +12,9 @@ from liftwise.cli.examples import run_examples
 from liftwise.cli.json_reply import as_json
 from liftwise.cli.output import check_writable, write_file, write_folder, write_reply
 from liftwise.cli.progress import progress_bar
-from liftwise.cli.tables import as_table, world_files
-from liftwise.errors import InputError, UnansweredError
+from liftwise.cli.tables import aligned, as_table, summary, world_files
+from liftwise.errors import InputError, Source, UnansweredError
+from liftwise.limits import rare_collections
 from liftwise.logic.display import PICTURE_FORMATS
 from liftwise.logic.results import Explanation, Result, SampleResult
 
@@ -50,21 +51,49 @@ def _fail(message: str, code: int) -> int:
     return code
 
 
+@rare_collections()
 def _reply(arguments: argparse.Namespace) -> None:
-    output = arguments.output
-    is_folder = arguments.command == "sample" and arguments.n > 1 and output and not arguments.json
-    check_writable(output, [arguments.model, *arguments.evidence], bool(is_folder))
-    result, suffix = _answer(arguments), Path(output or "").suffix.lower().lstrip(".")
-    if is_folder and isinstance(result, SampleResult):
+    output, command = arguments.output, arguments.command
+    suffix = Path(output or "").suffix.lower().lstrip(".")
+    is_data = _is_data_format(suffix, arguments)
+    is_json = arguments.json or suffix == "json"
+    is_folder = command == "sample" and arguments.n > 1 and output and not (is_json or is_data)
+    if output is not None:
+        truth = [arguments.truth] if command == "score" and arguments.truth else []
+        inputs = api.files_read([arguments.model, *arguments.evidence, *truth])
+        check_writable(output, inputs, bool(is_folder))
+    result = _answer(arguments)
+    for note in result.notes:
+        print(f"liftwise: note: {note}", file=sys.stderr)
+    if is_data:
+        write_file([api.encode_result(result, suffix)], output)
+        # The file has no place for how the answer was obtained.
+        write_reply(as_json(result) if is_json else aligned(summary(result)), None)
+    elif is_json:
+        write_reply(as_json(result), output)
+    elif is_folder and isinstance(result, SampleResult):
         write_folder(world_files(result), output)
-    elif isinstance(result, Explanation) and not arguments.json and suffix in PICTURE_FORMATS:
+    elif isinstance(result, Explanation) and suffix in PICTURE_FORMATS:
         write_file([result.picture(suffix)], output)
-    elif isinstance(result, Explanation) and not arguments.json and suffix in ("dot", "tex"):
+    elif isinstance(result, Explanation) and suffix in ("dot", "tex"):
         write_reply(
             [result.dot] if suffix == "dot" else (rf"\[ {x} \]" for x in result.latex), output
         )
     else:
-        write_reply(as_json(result) if arguments.json else as_table(result), output)
+        write_reply(as_table(result), output)
+
+
+def _is_data_format(suffix: str, arguments: argparse.Namespace) -> bool:
+    """Refuses an extension that promises a format which would not be written."""
+    formats: tuple[str, ...] = () if arguments.command == "explain" else api.TABLE_FORMATS
+    if arguments.command in ("query", "map", "sample"):
+        formats += api.ALCHEMY_FORMATS
+    known = (*api.TABLE_FORMATS, *api.ALCHEMY_FORMATS, "duckdb", "xlsx", "xls", "ods")
+    if suffix in known and suffix not in formats:
+        fix = f"End the name in .{', .'.join([*formats, 'json'])} or .txt."
+        cause = f"{arguments.command} does not write .{suffix} files"
+        raise InputError(cause, Source(arguments.output), fix)
+    return suffix in formats
 
 
 def _answer(arguments: argparse.Namespace) -> Result:
@@ -91,4 +120,6 @@ def _answer(arguments: argparse.Namespace) -> Result:
             return model.map(*arguments.query, **options)
         if arguments.command == "sample":
             return model.sample(*arguments.query, n=arguments.n, **options)
+        if arguments.command == "score":
+            return model.score(*arguments.query, truth=arguments.truth, **options)
         return model.query(*arguments.query, exact=arguments.exact, **options)

@@ -1,7 +1,7 @@
 """Gather evidence from `.db` files, tables, folders of tables and DataFrames."""
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -12,6 +12,7 @@ from liftwise.formats.files import list_folder, read_text
 from liftwise.limits import MAX_EVIDENCE_BYTES, Budget
 from liftwise.logic import model as logic
 from liftwise.logic.evidence import Evidence
+from liftwise.logic.problem import Problem
 
 if TYPE_CHECKING:
     from liftwise.formats.tables.reader import TableReader
@@ -31,6 +32,15 @@ class Gathered(NamedTuple):
     facts: logic.Facts
     notes: tuple[str, ...]
     """What was skipped or assumed, which the user should hear of."""
+    has_tables: bool
+
+    def doubts(self, problem: Problem) -> Iterator[str]:
+        """More notes, for which all the objects must be known."""
+        if self.has_tables:
+            from liftwise.formats.tables.doubts import lookalikes
+
+            for name, population in problem.populations.items():
+                yield from lookalikes(name, list(population.objects.names))
 
 
 def read_evidence(
@@ -97,5 +107,6 @@ class _Gatherer:
 
     def finish(self) -> Gathered:
         facts = self._listed.facts
-        merged = self._tables.merged(facts) if "_tables" in vars(self) else facts
-        return Gathered(merged, tuple(self._notes))
+        has_tables = "_tables" in vars(self)
+        merged = self._tables.merged(facts) if has_tables else facts
+        return Gathered(merged, tuple(self._notes), has_tables)

@@ -34,6 +34,8 @@ class Rows(NamedTuple):
             yield tuple(arguments), (_weights(chance), self.file, line)
 
     def logs(self) -> Floats:
+        if (self.chances == 1).all():
+            return np.broadcast_to([0, -np.inf], (len(self.chances), 2))
         complements = 1 - self.chances
         near_one = (self.chances > 0.99) & (self.chances < 1)  # Subtraction would lose digits.
         values, places = np.unique(self.chances[near_one], return_inverse=True)
@@ -67,15 +69,19 @@ class Columns(FactTable):
         self.codes = [column[firsts] for column in codes]
         """For each argument, each atom's place in `names`."""
         sums = [np.bincount(self._atom_of_row, side, len(firsts)) for side in logs.T]
-        self.logs = np.stack(sums, axis=1).astype(float)
+        self.logs = np.stack(sums, axis=1).astype(float, copy=False)
         """The logs of each atom's multipliers: where it is true, and where it is false."""
-        self.facts(np.flatnonzero(np.isinf(self.logs).all(axis=1))[:1])  # Raises a contradiction.
+        impossible = np.flatnonzero(np.isinf(sums[0]) & np.isinf(sums[1]))
+        self.facts(impossible[:1])  # Raises a contradiction.
 
     @staticmethod
     def of(predicate: str, arity: int, table: Mapping[Arguments, Fact]) -> "Columns":
         return table if isinstance(table, Columns) else Columns(predicate, arity, table, ())
 
     def _merge_names(self, position: int) -> Integers:
+        if len(self._tables) == 1 and not self._listed:
+            self.names.append(list(self._tables[0].names[position]))
+            return self._tables[0].codes[position]
         places: dict[str, int] = {}
 
         def place(names: Iterable[str]) -> Integers:
@@ -88,6 +94,8 @@ class Columns(FactTable):
 
     def facts(self, atoms: Integers) -> dict[Arguments, Fact]:
         """Some of the atoms, with their exact weights."""
+        if not len(atoms):
+            return {}
         wanted = np.zeros(len(self), bool)
         wanted[atoms] = True
         rows = wanted[self._atom_of_row]
@@ -105,6 +113,10 @@ class Columns(FactTable):
     def first_doubtful(self) -> Fact | None:
         doubtful = np.flatnonzero(self.logs[:, 0] != 0)
         return next(iter(self.facts(doubtful[:1]).values()), None)
+
+    def first_soft(self) -> tuple[Arguments, Fact] | None:
+        soft = np.flatnonzero(np.isfinite(self.logs).all(axis=1) & self.logs.any(axis=1))
+        return next(iter(self.facts(soft[:1]).items()), None)
 
     @cached_property
     def _dictionary(self) -> dict[Arguments, Fact]:

@@ -48,6 +48,9 @@ class FactTable(Mapping[Arguments, Fact]):
     @abstractmethod
     def first_doubtful(self) -> Fact | None: ...
 
+    @abstractmethod
+    def first_soft(self) -> tuple[Arguments, Fact] | None: ...
+
 
 def column(table: Mapping[Arguments, Fact], position: int) -> Iterable[str]:
     """The names in one argument, in order of appearance, perhaps with repeats."""
@@ -61,6 +64,13 @@ def first_doubtful(table: Mapping[Arguments, Fact]) -> Fact | None:
     if isinstance(table, FactTable):
         return table.first_doubtful()
     return next((fact for fact in table.values() if fact[0] not in (IS_TRUE, IS_UNKNOWN)), None)
+
+
+def first_soft(table: Mapping[Arguments, Fact]) -> tuple[Arguments, Fact] | None:
+    if isinstance(table, FactTable):
+        return table.first_soft()
+    soft = (item for item in table.items() if 0 not in item[1][0] and item[1][0] != IS_UNKNOWN)
+    return next(soft, None)
 
 
 class Evidence:

@@ -1,16 +1,17 @@
 """What the verbs return. Each result says how it was obtained."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from decimal import Decimal
 from fractions import Fraction
 from html import escape
-from typing import NamedTuple
+from typing import Any, NamedTuple, Self
 
 from liftwise.errors import InputError
 from liftwise.logic import display
 from liftwise.logic.display import ExplainedStep, html_table
 from liftwise.logic.formulas import constant_text
+from liftwise.logic.tabular import Signatures, Table, atom_columns, headings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -27,6 +28,20 @@ class Result:
     """What the method measured of its own work, such as `r_hat` or `residual`."""
     cut_short: bool = False
     """Whether the time limit ended the work before it reached its aim."""
+    notes: tuple[str, ...] = ()
+    """What was skipped or assumed in the input, or limits the meaning of the answer."""
+
+    @classmethod
+    def like(cls, other: "Result", **own_fields: Any) -> Self:
+        """A result that was obtained as the other was."""
+        return cls(**{f.name: getattr(other, f.name) for f in fields(Result)}, **own_fields)
+
+    def columns(self, as_text: bool = False) -> Table:
+        """Lists by name, from which pandas, polars and Arrow each make a table.
+
+        With `as_text`, figures keep the digits that a float would lose.
+        """
+        raise TypeError(f"{type(self).__name__} is not a table")
 
     def provenance(self) -> list[tuple[str, str]]:
         """How the answer was obtained, as rows of a table."""
@@ -51,7 +66,9 @@ class Result:
 
     def _repr_html_(self) -> str:
         """Notebooks show this."""
-        return self._body_html() + html_table(self.provenance())
+        return self._body_html() + html_table(
+            [*self.provenance(), *(("note", note) for note in self.notes)]
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +79,9 @@ class CountResult(Result):
     count: Fraction | None = field(default=None, repr=False)
     """The count itself, if it was asked for with `exact=True`."""
 
+    def columns(self, as_text: bool = False) -> Table:
+        return {"log_count": [_figure(self.log_count, as_text)], "sign": [self.sign]}
+
     def _body_html(self) -> str:
         rows = [("log count", f"{self.log_count:f}"), ("sign", str(self.sign))]
         is_short = (
@@ -69,6 +89,37 @@ class CountResult(Result):
             and max(abs(self.count.numerator), self.count.denominator) < 10**200
         )
         return html_table([("count", str(self.count)), *rows] if is_short else rows)
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoreResult(Result):
+    """Of a whole world, `log_likelihood`. Of predictions, the other fields."""
+
+    log_likelihood: Decimal | None = None
+    auc_pr: float | None = None
+    """Average precision. None if no atom is true."""
+    conditional_log_likelihood: float | None = None
+    """The mean over atoms of the log of the probability of each one's true value."""
+    atoms: int | None = None
+    true_atoms: int | None = None
+
+    def figures(self) -> dict[str, Decimal | float | None]:
+        if self.log_likelihood is not None:
+            return {"log_likelihood": self.log_likelihood}
+        names = "auc_pr", "conditional_log_likelihood", "atoms", "true_atoms"
+        return {name: getattr(self, name) for name in names}
+
+    def columns(self, as_text: bool = False) -> Table:
+        return {name: [_figure(value, as_text)] for name, value in self.figures().items()}
+
+    def _body_html(self) -> str:
+        return html_table([(name, str(value)) for name, value in self.figures().items()])
+
+
+def _figure(value: Decimal | float | None, as_text: bool) -> str | float | None:
+    if isinstance(value, Decimal):
+        return f"{value:f}" if as_text else float(value)
+    return value
 
 
 class Probability(NamedTuple):
@@ -89,6 +140,13 @@ class Answer(NamedTuple):
     bindings: Mapping[str, str] | None = None
     groundings: int | None = None
     """How many groundings share this row, if it has unnamed objects."""
+
+    @property
+    def label(self) -> str:
+        """The query with its bindings."""
+        if not self.bindings:
+            return self.query
+        return self.query + "".join(f", {v}={name}" for v, name in self.bindings.items())
 
     @property
     def probability(self) -> float:
@@ -121,10 +179,21 @@ class Distribution(NamedTuple):
     def distribution(self) -> dict[int, float]:
         return {value: probability.value for value, probability in self.certified.items()}
 
+    @property
+    def error(self) -> float | None:
+        """The largest of its values' errors, or None if one is not known."""
+        errors = [p.error for p in self.certified.values() if p.error is not None]
+        return max(errors, default=0.0) if len(errors) == len(self.certified) else None
+
+    def answers(self) -> list[Answer]:
+        return [Answer(f"{self.query} = {value}", p) for value, p in self.certified.items()]
+
 
 @dataclass(frozen=True, kw_only=True)
 class QueryResult(Result):
     answers: tuple[Answer | Distribution, ...]
+    signatures: Signatures = field(default_factory=dict, repr=False)
+    """Of the queried predicates, if every query is an atom."""
 
     def __iter__(self) -> Iterator[Answer | Distribution]:
         return iter(self.answers)
@@ -142,18 +211,34 @@ class QueryResult(Result):
                 return answer
         raise KeyError(key)
 
-    def _body_html(self) -> str:
-        rows = []
+    def flattened(self) -> list[Answer]:
+        """With an answer for each value of a distribution."""
+        answers: list[Answer] = []
         for answer in self.answers:
-            if isinstance(answer, Distribution):
-                rows += [
-                    (f"{answer.query} = {v}", p.digits, "") for v, p in answer.certified.items()
-                ]
+            if isinstance(answer, Answer):
+                answers.append(answer)
             else:
-                bindings = "".join(f", {v}={name}" for v, name in (answer.bindings or {}).items())
-                rows.append(
-                    (answer.query + bindings, answer.certified.digits, str(answer.groundings or ""))
-                )
+                answers += answer.answers()
+        return answers
+
+    def columns(self, as_text: bool = False) -> Table:
+        answers = self.flattened()
+        queries = [answer.query for answer in answers]
+        table: Table = (
+            atom_columns(queries, self.signatures) if self.signatures else {"query": queries}
+        )
+        variables = list({v: None for answer in answers for v in answer.bindings or ()})
+        for variable, heading in zip(variables, headings(variables, ["query"]), strict=True):
+            table[heading] = [(answer.bindings or {}).get(variable) for answer in answers]
+        chances = [answer.certified for answer in answers]
+        table["prob"] = [p.digits for p in chances] if as_text else [p.value for p in chances]
+        table["error"] = [p.error for p in chances]
+        if any(answer.groundings for answer in answers):
+            table["groundings"] = [answer.groundings or 1 for answer in answers]
+        return table
+
+    def _body_html(self) -> str:
+        rows = [(a.label, a.certified.digits, str(a.groundings or "")) for a in self.flattened()]
         return html_table(rows, ("query", "probability", "groundings"))
 
 
@@ -161,12 +246,23 @@ class QueryResult(Result):
 class WorldsResult(Result):
     omitted: tuple[str, ...] = ()
     """Types so large that atoms about their unnamed objects are not listed."""
+    signatures: Signatures = field(default_factory=dict, repr=False)
+    """Of the reported predicates."""
+
+    def _true_columns(self, atoms: Sequence[str], as_text: bool) -> Table:
+        truths = ["true" if as_text else True] * len(atoms)
+        return atom_columns(atoms, self.signatures) | {"truth": truths}
 
 
 @dataclass(frozen=True, kw_only=True)
 class SampleResult(WorldsResult):
     worlds: tuple[tuple[str, ...], ...]
     """For each independent draw, the queried atoms that are true."""
+
+    def columns(self, as_text: bool = False) -> Table:
+        table = self._true_columns([atom for world in self.worlds for atom in world], as_text)
+        numbers = [number for number, world in enumerate(self.worlds, 1) for _ in world]
+        return {"world": numbers, **table} if len(self.worlds) > 1 else table
 
     def _body_html(self) -> str:
         rows = [
@@ -186,6 +282,9 @@ class MapResult(WorldsResult):
     optimal: bool = True
     gap: float | None = 0.0
     """No world's log weight is higher by more than this. None where nothing is proved."""
+
+    def columns(self, as_text: bool = False) -> Table:
+        return self._true_columns(self.true, as_text)
 
     def _body_html(self) -> str:
         return html_table(

@@ -1,7 +1,8 @@
 """Turn the cells of a table into names and chances."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from copy import copy
 
 import numpy as np
 
@@ -31,6 +32,15 @@ class Cells:
         self._width = len(sheet.header.cells)
         whole = f"concat({', '.join(f'c{place}' for place in range(self._width))})"
         self._used = np.flatnonzero(self._fetch(f"regexp_matches({whole}, '[^\\s\\pZ]')"))
+
+    def by_predicate(self, model: Model) -> Iterator[tuple[Predicate, "Cells"]]:
+        """The parts of a table whose first column names each row's predicate."""
+        header = self._sheet.header
+        names, codes = self._names(header.cells.index(header.filled[0]), Objects())
+        for code, name in enumerate(names):
+            part = copy(self)
+            part._used = self._used[codes == code]
+            yield model.predicate(name, self._source(codes == code)), part
 
     def rows(self, layout: Layout, predicate: Predicate, model: Model) -> Rows:
         for place in layout.unnamed:
@@ -124,7 +134,7 @@ class Cells:
         return chances
 
     def _check_unnamed(self, place: int, predicate: Predicate) -> None:
-        is_leading = not any(self._sheet.header.cells[:place]) or self._sheet.header.cells[place]
+        is_leading = not any(self._sheet.header.cells[:place])
         allowed = r"\s*[0-9]*\s*" if is_leading else r"\s*"
         fits = self._fetch(f"regexp_full_match(coalesce(c{place}, ''), '{allowed}')")[self._used]
         if not fits.all():
@@ -135,12 +145,14 @@ class Cells:
         (cells,) = self._sheet.database.execute(f"FROM cells WHERE rowid = {row}").fetchall()
         return [cell or "" for cell in cells]
 
-    def _error(self, is_wrong: Flags, cause: str, fix: str) -> InputError:
-        """About the first of the rows that are wrong."""
-        row = int(self._used[is_wrong.argmax()])
+    def _source(self, chosen: Flags) -> Source:
+        """The first of some rows."""
+        row = int(self._used[chosen.argmax()])
         text = _CONTROL.sub(" ", ",".join(self._row(row)))
-        source = Source(self._sheet.header.source.name, row + self._sheet.first_line, text)
-        return InputError(cause, source, fix)
+        return Source(self._sheet.header.source.name, row + self._sheet.first_line, text)
+
+    def _error(self, is_wrong: Flags, cause: str, fix: str) -> InputError:
+        return InputError(cause, self._source(is_wrong), fix)
 
 
 def _unpadded(cell: str) -> str:

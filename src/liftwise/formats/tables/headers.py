@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from liftwise.errors import InputError, Source
-from liftwise.logic.model import Predicate
+from liftwise.logic.model import Predicate, check_arity
+from liftwise.logic.tabular import PREDICATE_COLUMN
 
 _TRUTH = {"truth": "truth", "prob": "prob", "probability": "prob"}
 _ROW_NUMBERS = re.compile(r"|#|index|unnamed: \d+|__index_level_\d+__|row|id")
@@ -13,6 +14,7 @@ _COLUMN_WORDS = re.compile(
     "name|id|who|whom|what|from|to|source|target|src|dst|subject|object|first|second|key|value"
     "|arg|argument|col|column"
 )
+_MIXED = re.compile(rf"{PREDICATE_COLUMN}(,arg[0-9]+)*(,truth|,prob(,error)?)?")
 _MOST_TITLES = 3
 """Rows above a header that are wide enough to be facts."""
 
@@ -105,6 +107,21 @@ def lay_out(header: Line, predicate: Predicate) -> Layout:
     truth = truths[0] if truths else None
     is_soft = truth is not None and _TRUTH[names[truth]] == "prob"
     return Layout(_in_order(arguments, header, predicate), truth, is_soft, unnamed)
+
+
+def is_mixed(header: Line) -> bool:
+    """Whether each row names its own predicate."""
+    return bool(_MIXED.fullmatch(",".join(header.filled).casefold()))
+
+
+def lay_out_mixed(header: Line, predicate: Predicate) -> Layout:
+    """Columns for more arguments than the predicate has must be empty."""
+    arguments = [place for place, cell in enumerate(header.cells) if cell.lower().startswith("arg")]
+    check_arity(predicate, min(len(arguments), len(predicate.types)), header.source)
+    unused = {header.cells.index(header.filled[0]), *arguments[len(predicate.types) :]}
+    cells = ["" if place in unused else cell for place, cell in enumerate(header.cells)]
+    layout = lay_out(header._replace(cells=cells), predicate)
+    return layout._replace(unnamed=[p for p in layout.unnamed if p != min(unused)])
 
 
 def _in_order(columns: Sequence[int], header: Line, predicate: Predicate) -> Sequence[int]:

@@ -1,6 +1,7 @@
 """Read tables as facts, each for the predicate that it is named after."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import chain
 from pathlib import Path
 
@@ -8,8 +9,8 @@ from liftwise.errors import InputError, Source, suggest
 from liftwise.formats.files import check_file
 from liftwise.formats.tables import sheets
 from liftwise.formats.tables.cells import Cells
-from liftwise.formats.tables.doubts import Heading, lookalikes
-from liftwise.formats.tables.headers import lay_out
+from liftwise.formats.tables.doubts import Heading
+from liftwise.formats.tables.headers import is_mixed, lay_out, lay_out_mixed
 from liftwise.formats.tables.workspace import workspace
 from liftwise.limits import Budget
 from liftwise.logic.columns import Columns, Rows
@@ -31,7 +32,7 @@ class TableReader:
         if path.suffix.lower() == ".duckdb":
             self._read_database(path)
             return
-        predicate = self._predicate(name, str(path))
+        predicate = partial(self._predicate, name, str(path))
         with workspace(str(path), self._budget) as space:
             if path.suffix.lower() == ".parquet":
                 self._add(sheets.load_parquet(space, path), predicate)
@@ -40,7 +41,7 @@ class TableReader:
 
     def read_frame(self, frame: object, name: str) -> None:
         label = f"<table {name}>"
-        predicate = self._predicate(name, label)
+        predicate = partial(self._predicate, name, label)
         with workspace(label, self._budget) as space:
             self._add(sheets.load_frame(space, frame, label), predicate)
 
@@ -57,7 +58,7 @@ class TableReader:
                 if has_evidence and not suggest(name.casefold(), known, ""):
                     self._notes.append(f"{label} was skipped: no predicate has its name")
                 else:
-                    predicate = self._predicate(name, label)
+                    predicate = partial(self._predicate, name, label)
                     self._add(sheets.load_typed(space, reference, label), predicate)
 
     def _predicate(self, name: str, label: str) -> Predicate:
@@ -67,7 +68,14 @@ class TableReader:
             error.fix = f"A table is named after its predicate. {error.fix}"
             raise
 
-    def _add(self, sheet: sheets.Sheet, predicate: Predicate) -> None:
+    def _add(self, sheet: sheets.Sheet, namesake: Callable[[], Predicate]) -> None:
+        """A table that names each row's predicate may itself be called anything."""
+        if is_mixed(sheet.header):
+            for predicate, cells in Cells(sheet).by_predicate(self._model):
+                rows = cells.rows(lay_out_mixed(sheet.header, predicate), predicate, self._model)
+                self._rows.setdefault(predicate.name, []).append(rows)
+            return
+        predicate = namesake()
         tables = self._rows.setdefault(predicate.name, [])
         if not sheet.header.cells:
             return
@@ -83,15 +91,12 @@ class TableReader:
             self._budget.check(f"merging the facts about {name}")
             arity = len(self._model.predicates[name].types)
             facts[name] = Columns(name, arity, listed.get(name, {}), tables)
-        objects = {kind: dict.fromkeys(self._names(kind, facts)) for kind in self._model.types}
 
         def is_object(name: str, kind: str) -> bool:
-            return name in objects[kind] or name in self._model.types[kind].objects
+            return name in self._model.types[kind].objects or name in self._names(kind, facts)
 
         for heading in self._headings:
             self._notes += heading.doubts(is_object)
-        for kind, names in objects.items():
-            self._notes += lookalikes(kind, list(names))
         return facts
 
     def _names(self, kind: str, facts: Facts) -> Iterator[str]:
@@ -104,4 +109,4 @@ class TableReader:
             if other == kind
         )
         in_rules = (constant.name for constant in constants if constant.type == kind)
-        return chain(model.types[kind].objects.names, in_rules, *columns)
+        return chain(in_rules, *columns)

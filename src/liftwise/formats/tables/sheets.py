@@ -3,7 +3,7 @@
 import csv
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -12,7 +12,7 @@ import duckdb
 
 from liftwise.errors import InputError, Source
 from liftwise.formats.files import check_file, read_text
-from liftwise.formats.tables.headers import Line, find_header
+from liftwise.formats.tables.headers import Line, find_header, is_mixed
 from liftwise.formats.tables.workspace import ATTACHED, Workspace, identifier, text_literal
 from liftwise.logic.model import Predicate
 
@@ -32,29 +32,29 @@ class Sheet(NamedTuple):
     """The rows above the header. None where the format itself names the columns."""
 
 
-def load_text(space: Workspace, path: Path, predicate: Predicate) -> Sheet:
+def load_text(space: Workspace, path: Path, predicate: Callable[[], Predicate]) -> Sheet:
     """DuckDB's own guess at the header skips rows that it finds odd, so it is told instead."""
     text = read_text(path, MAX_TABLE_BYTES)
     head = text[:_HEAD_CHARACTERS].split("\n")
     rows = _first_rows(head, str(path), "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|")
     if not rows:
         return Sheet(space.database, Line(Source(str(path)), ()), titles=())
-    place = find_header([line for line, _, _ in rows], predicate)
+    place = 0 if is_mixed(rows[0][0]) else find_header([row[0] for row in rows], predicate())
     header, separator, last_line = rows[place]
     text = text[sum(map(len, head[:last_line])) + last_line - 1 :]
     # DuckDB drops empty lines, but keeps blank ones, so that a row's number gives its line.
     space.scratch.write_bytes(re.sub("\n(?=\n)", "\n ", text)[1:].encode())
     columns = ", ".join(f"c{place}: 'VARCHAR'" for place in range(len(header.cells)))
-    is_parallel = '"' not in text  # Threads cannot pad rows that may have quoted line ends.
     del text
+    # Only the parallel reader reports a quote that is never closed. The other drops the rows.
     try:
         space.database.execute(
             f"""CREATE OR REPLACE TABLE cells AS FROM read_csv(
                 {text_literal(space.scratch)}, auto_detect = false, header = false,
                 delim = '{separator}', quote = '"', escape = '"', columns = {{{columns}}},
-                null_padding = true, parallel = {is_parallel}, hive_partitioning = false)"""
+                null_padding = true, parallel = true, hive_partitioning = false)"""
         )
-    except duckdb.InvalidInputException as error:
+    except duckdb.Error as error:
         raise _bad_row(error, str(path), last_line) from None
     return Sheet(space.database, header, last_line + 1, [line for line, _, _ in rows[:place]])
 
@@ -78,13 +78,15 @@ def _first_rows(lines: Sequence[str], file: str, separators: str) -> list[tuple[
 
 
 def _bad_row(error: duckdb.Error, file: str, lines_above: int) -> Exception:
-    place = re.search(r"Error on Line: (\d+)\nOriginal Line: (.*)", str(error))
+    place = re.search(r"Error on Line: (\d+)\n(?:Original Line: (.*))?", str(error))
     if not place:
         return error
-    source = Source(file, lines_above + int(place[1]), place[2])
+    source = Source(file, lines_above + int(place[1]), place[2] or "")
     if counts := re.search(r"Expected Number of Columns: (\d+)", str(error)):
         cause = f"this row has more columns than the header, which has {counts[1]}"
         return InputError(cause, source, "Put a cell that holds the separator in double quotes.")
+    if "quoted new lines" in str(error):
+        return InputError("a quoted cell holds a line break", source, "Keep each row on one line.")
     if "unterminated quote" in str(error):
         fix = 'Close the quotation at the end of the cell, and write "" for a quote inside it.'
         return InputError("a quoted cell does not end properly", source, fix)
