@@ -197,7 +197,7 @@ def test_answers_are_written_as_tables_that_read_back(run, suffix):
     assert (code, bool(re.search("closed +R", out))) == (0, True)
     written = duckdb.execute(f"SELECT s, t, prob FROM 'R.{suffix}'").fetchall()
     assert written == [(name, other, float(chance)) for _, name, other, chance in rows]
-    assert run(f"query m.mln -e R.{suffix} -q R") == run("query m.mln -e in.csv -q R")
+    assert run(f"query m.mln -e R.{suffix} -q R")[1] == run("query m.mln -e in.csv -q R")[1]
 
 
 def test_other_answers_as_tables_and_result_lines(run):

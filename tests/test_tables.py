@@ -108,6 +108,9 @@ def test_an_empty_table_is_evidence(text):
         ("Knows", "who,whom,\nAnna,Bob,1\n", "Knows.csv:2: column 3 is not an argument"),
         ("Knows", 'who,whom\nAnna,Bob\n"Bob,Cy\n', "Knows.csv:3: a quoted cell"),
         ("Knows", 'who,whom\nA,B\n"Bob\nB",Cy\n', "Knows.csv:3: a quoted cell holds a line"),
+        ("Knows", "whom,who\nAnna,Bob\n", "suggest another order"),
+        ("Knows", "person_2,person_1\nAnna,Bob\n", "suggest another order"),
+        ("Smokes", "id,name,truth\n1,Anna,1\n", "Smokes takes 1 argument"),
         ("Takes", "course,who\nLogic,Anna\n", "do not follow the arguments"),
         ("Smoke", "who\nAnna\n", "Smoke.csv: unknown predicate Smoke"),
         ("Smokes", "who,prob\nAnna,0\nBob,1.5\n", "Smokes.csv:3: 1.5 is not a probability"),
@@ -133,13 +136,27 @@ def test_bad_tables_name_the_row(name, text, message):
     [
         ("Anna\nBob\n", "'Anna' was read as the header"),
         ("Anna\nname\nBob\n", "'Anna' was skipped as a title"),
+        ("who\nBob\n#N/A\n", "Smokes.csv:3: #N/A was read as a name"),
+        ('who\n"1,001"\n', "not as a number with separators"),
+        ("who\nBob\nBOB\n", "Bob and BOB were read as different"),
+        ("", "read as an empty table"),
         ("Name\nBob\n", ""),
         ("employee\nBob\n", ""),
     ],
 )
-def test_a_row_that_may_be_a_fact_is_noted(text, noted):
+def test_what_may_be_misread_is_noted(text, noted):
     notes = DATA.count(evidence=save("Smokes.csv", text)).notes
     assert noted in notes[0] if noted else not notes
+
+
+def test_a_frame_that_lost_its_first_row_is_noted():
+    frame = pd.read_csv(save("Knows.csv", "Anna,Bob\nBob,Anna\n"))
+    assert "named like a fact" in DATA.count(evidence={"Knows": frame}).notes[0]
+
+
+def test_an_accent_is_the_same_however_it_is_typed():
+    table = save("Smokes.csv", "who\nZoe\u0308\nZo\u00eb\n")
+    assert possible(table, "Smokes(x)") == {"Smokes(Zo\u00eb)": 1}
 
 
 def test_evidence_that_breaks_a_hard_rule_names_the_row():

@@ -17,9 +17,12 @@ def read_text(path: Path, max_bytes: int) -> str:
     return text
 
 
-def check_file(path: Path, max_bytes: int | None = None) -> None:
+def check_file(path: Path, max_bytes: int | None = None) -> int:
+    """The size of a file that exists and is within the limit."""
     with _reading(path):
-        _check_size(path, path.stat().st_size, max_bytes)
+        size = path.stat().st_size
+    _check_size(path, size, max_bytes)
+    return size
 
 
 def list_folder(folder: Path) -> list[Path]:

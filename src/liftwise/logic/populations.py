@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 
 from liftwise.errors import InputError, Source, suggest
 from liftwise.limits import MAX_OBJECTS
@@ -140,8 +140,10 @@ class _Roster:
 
     def admit_all(self, names: Iterable[str], located: Iterable[tuple[str, Source]]) -> None:
         """Admit a column of evidence in bulk; `located` is read only to report an error."""
-        fresh = (name for name in dict.fromkeys(names) if name not in self.kind.objects)
-        together = self.new | dict.fromkeys(fresh)
+        if self.kind.objects:
+            names = (name for name in dict.fromkeys(names) if name not in self.kind.objects)
+        together = self.new.copy()
+        together.update(zip(names, repeat(None)))
         if len(together) > self._room():
             for name, source in located:
                 self.admit(name, source, may_enlarge=True)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from copy import copy
+from unicodedata import is_normalized, normalize
 
 import numpy as np
 
@@ -96,6 +97,9 @@ class Cells:
             if bad not in listed:
                 cause = f"{bad} is a rounded number, so different names may have become one"
                 raise self._error(codes == names.index(bad), cause, f"Store {heading} as text.")
+        if not is_normalized("NFC", joined):  # An accent may be typed apart from its letter.
+            names = [name if name in listed else normalize("NFC", name) for name in names]
+            names, codes = _merged(names, codes, is_distinct=False)
         # One missing value makes pandas turn a whole column of integers into floats.
         if all(_WHOLE_FLOAT.fullmatch(name) and name not in listed for name in names):
             return _merged([name.rstrip("0")[:-1] for name in names], codes, is_distinct=False)

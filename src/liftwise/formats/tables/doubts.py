@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
+from unicodedata import normalize
 
 from liftwise.errors import InputError
 from liftwise.formats.tables.headers import (
@@ -15,32 +16,41 @@ from liftwise.formats.tables.headers import (
     names_type,
 )
 from liftwise.logic.columns import Rows
-from liftwise.logic.model import Predicate
+from liftwise.logic.model import Model, Predicate
 
 _SAMPLE = 1000
 _DIGITS = re.compile(r"[0-9]+")
-_NUMBER_PADDING = re.compile(r"\n0+(?=[0-9]+(?:\.0+)?\n)|\.0+(?=\n)")
+_PADDING = re.compile(r"\n0+(?=[0-9]+(?:\.0+)?\n)|\.0*(?=\n)")
+_ODD_NAME = re.compile(
+    r"\n(?:(?P<missing>NA|NaN|nan|N/A|n/a|NULL|null|None|<NA>|#N/A|#[A-Z/0]+[!?])"
+    r"|[1-9][0-9]{0,2}(?:[,.' \xa0\u202f][0-9]{3})+)(?=\n)"
+)
 
 
 class Heading(NamedTuple):
-    """The rows of a text table that were not read as facts."""
+    """The rows of a table that were not read as facts."""
 
     predicate: Predicate
     header: Line
-    titles: Sequence[Line]
+    titles: Sequence[Line] | None
     layout: Layout
     rows: Rows
 
     def doubts(self, is_object: Callable[[str, str], bool]) -> Iterator[str]:
         """`is_object` tells whether any input has a name as an object of a type."""
         types, header = self.predicate.types, self.header
-        for title in self.titles:
+        for title in self.titles or ():
             self._refuse_fact(title, title.filled, is_object)
             if len(title.filled) == len(header.filled):
                 yield f"{title.source.place}: '{title.source.text[:60]}' was skipped as a title"
         if has_truth(header):
             return
         cells = [header.cells[place] for place in self.layout.arguments]
+        if self.titles is None:
+            # Whatever made this table may have taken a file's first fact for the header.
+            if "0" not in cells and all(map(is_object, cells, types)):
+                yield f"{header.source.place}: its columns are named like a fact: {','.join(cells)}"
+            return
         if all(cell in names for cell, names in zip(cells, self.rows.names, strict=True)):
             cause = "the names in the header are also in the rows below it"
             fix = f"{header_advice(self.predicate)}\nRemove any repeat of the header."
@@ -72,10 +82,21 @@ class Heading(NamedTuple):
         return is_column_name(cell, self.predicate) or (is_only_lower and bool(names))
 
 
+def odd_names(rows: Rows, predicate: Predicate, model: Model) -> Iterator[str]:
+    """Cells that are valid names, but more often a missing value or a formatted number."""
+    for names, codes, kind in zip(rows.names, rows.codes, predicate.types, strict=True):
+        found = _ODD_NAME.finditer("\n".join(["", *names, ""]))
+        if odd := next((m for m in found if m[0][1:] not in model.types[kind].objects), None):
+            name = odd[0][1:]
+            line = rows.lines[(codes == names.index(name)).argmax()]
+            otherwise = "a missing value" if odd["missing"] else "a number with separators"
+            yield f"{rows.file}:{line}: {name} was read as a name, not as {otherwise}"
+
+
 def lookalikes(type_name: str, names: Sequence[str]) -> Iterator[str]:
     """Spreadsheets drop leading zeros, and typists vary case, which splits one object in two."""
-    text = "\n".join(["", *names, ""]).casefold()
-    keys = _NUMBER_PADDING.sub(lambda found: found[0][0].strip("."), text).split("\n")[1:-1]
+    text = normalize("NFKC", "\n".join(["", *names, ""])).casefold()
+    keys = _PADDING.sub(lambda found: found[0][0].strip("."), text).split("\n")[1:-1]
     if len(set(keys)) < len(keys):
         first: dict[str, str] = {}
         for key, name in zip(keys, names, strict=False):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import combinations
 from typing import NamedTuple
 
 from liftwise.errors import InputError, Source
@@ -9,12 +10,13 @@ from liftwise.logic.model import Predicate, check_arity
 from liftwise.logic.tabular import PREDICATE_COLUMN
 
 _TRUTH = {"truth": "truth", "prob": "prob", "probability": "prob"}
-_ROW_NUMBERS = re.compile(r"|#|index|unnamed: \d+|__index_level_\d+__|row|id")
+_ROW_NUMBERS = re.compile(r"|#|index|unnamed: \d+|__index_level_\d+__")
 _COLUMN_WORDS = re.compile(
     "name|id|who|whom|what|from|to|source|target|src|dst|subject|object|first|second|key|value"
     "|arg|argument|col|column"
 )
 _MIXED = re.compile(rf"{PREDICATE_COLUMN}(,arg[0-9]+)*(,truth|,prob(,error)?)?")
+_USUAL_ORDERS = "who whom", "from to", "source target", "src dst", "subject object", "first second"
 _MOST_TITLES = 3
 """Rows above a header that are wide enough to be facts."""
 
@@ -94,8 +96,6 @@ def lay_out(header: Line, predicate: Predicate) -> Layout:
     if len(arguments) > arity and truths and names[arguments[-1]] == "error":
         arguments.pop()  # A table of answers has one.
     while len(arguments) > arity and _ROW_NUMBERS.fullmatch(names[arguments[0]]):
-        if names[arguments[0]] == "id" and not truths:
-            break  # It may be the argument, beside a truth column with the wrong name.
         unnamed.append(arguments.pop(0))
     if len(arguments) != arity:
         raise InputError(
@@ -124,10 +124,22 @@ def lay_out_mixed(header: Line, predicate: Predicate) -> Layout:
     return layout._replace(unnamed=[p for p in layout.unnamed if p != min(unused)])
 
 
+def _is_reversed(names: Sequence[str]) -> bool:
+    """As in whom,who and person_2,person_1."""
+    return any(
+        f"{later} {earlier}" in _USUAL_ORDERS
+        or (earlier[:-1] == later[:-1] and "0" < later[-1] < earlier[-1] <= "9")
+        for earlier, later in combinations(names, 2)
+    )
+
+
 def _in_order(columns: Sequence[int], header: Line, predicate: Predicate) -> Sequence[int]:
     """Columns go by position, unless their names are the types in another order."""
     types = predicate.types
     named = {c: [kind for kind in types if names_type(header.cells[c], kind)] for c in columns}
+    if _is_reversed([header.cells[c].casefold() for c in columns]):
+        cause = "columns go by position, but their names suggest another order"
+        raise InputError(cause, header.source, header_advice(predicate))
     if all(kind in named[c] or not named[c] for c, kind in zip(columns, types, strict=True)):
         return columns
     ordered: list[int] = []

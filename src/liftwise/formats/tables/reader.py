@@ -9,14 +9,17 @@ from liftwise.errors import InputError, Source, suggest
 from liftwise.formats.files import check_file
 from liftwise.formats.tables import sheets
 from liftwise.formats.tables.cells import Cells
-from liftwise.formats.tables.doubts import Heading
-from liftwise.formats.tables.headers import is_mixed, lay_out, lay_out_mixed
+from liftwise.formats.tables.doubts import Heading, odd_names
+from liftwise.formats.tables.headers import Layout, is_mixed, lay_out, lay_out_mixed
 from liftwise.formats.tables.workspace import workspace
 from liftwise.limits import Budget
 from liftwise.logic.columns import Columns, Rows
 from liftwise.logic.evidence import column
 from liftwise.logic.formulas import constants_in
 from liftwise.logic.model import Facts, Model, Predicate
+
+_LEAST_GROWTH = 4
+"""Reading a table takes at least this many times its size in memory."""
 
 
 class TableReader:
@@ -28,10 +31,12 @@ class TableReader:
     def read_file(self, path: Path, name: str) -> None:
         """`name` is the predicate's; a DuckDB file has names of its own."""
         self._budget.check(f"reading {path}")
-        check_file(path)
         if path.suffix.lower() == ".duckdb":
+            check_file(path)
             self._read_database(path)
             return
+        size = check_file(path, sheets.MAX_TABLE_BYTES)
+        self._budget.reserve(_LEAST_GROWTH * size, f"reading {path}")
         predicate = partial(self._predicate, name, str(path))
         with workspace(str(path), self._budget) as space:
             if path.suffix.lower() == ".parquet":
@@ -72,17 +77,23 @@ class TableReader:
         """A table that names each row's predicate may itself be called anything."""
         if is_mixed(sheet.header):
             for predicate, cells in Cells(sheet).by_predicate(self._model):
-                rows = cells.rows(lay_out_mixed(sheet.header, predicate), predicate, self._model)
-                self._rows.setdefault(predicate.name, []).append(rows)
+                self._keep(cells, lay_out_mixed(sheet.header, predicate), predicate)
             return
         predicate = namesake()
-        tables = self._rows.setdefault(predicate.name, [])
-        if not sheet.header.cells:
-            return
-        layout = lay_out(sheet.header, predicate)
-        tables.append(rows := Cells(sheet).rows(layout, predicate, self._model))
-        if sheet.titles is not None:
+        if sheet.header.cells:
+            layout = lay_out(sheet.header, predicate)
+            rows = self._keep(Cells(sheet), layout, predicate)
             self._headings.append(Heading(predicate, sheet.header, sheet.titles, layout, rows))
+        else:
+            self._rows.setdefault(predicate.name, [])
+            place = sheet.header.source.place
+            self._notes.append(f"{place} has not even a header, and was read as an empty table")
+
+    def _keep(self, cells: Cells, layout: Layout, predicate: Predicate) -> Rows:
+        rows = cells.rows(layout, predicate, self._model)
+        self._rows.setdefault(predicate.name, []).append(rows)
+        self._notes += odd_names(rows, predicate, self._model)
+        return rows
 
     def merged(self, listed: Facts) -> Facts:
         """All the evidence, once every table is read."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import duckdb
 
 from liftwise.errors import InputError, Source
-from liftwise.formats.files import check_file, read_text
+from liftwise.formats.files import read_text
 from liftwise.formats.tables.headers import Line, find_header, is_mixed
 from liftwise.formats.tables.workspace import ATTACHED, Workspace, identifier, text_literal
 from liftwise.logic.model import Predicate
@@ -94,7 +94,6 @@ def _bad_row(error: duckdb.Error, file: str, lines_above: int) -> Exception:
 
 
 def load_parquet(space: Workspace, path: Path) -> Sheet:
-    check_file(path, MAX_TABLE_BYTES)
     shutil.copyfile(path, space.scratch)
     table = f"read_parquet({text_literal(space.scratch)}, hive_partitioning = false)"
     return load_typed(space, table, str(path))
