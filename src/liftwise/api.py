@@ -8,13 +8,13 @@ from typing import Unpack
 from liftwise import examples
 from liftwise.errors import InputError
 from liftwise.formats.evidence import Facts
-from liftwise.formats.files import read_text
+from liftwise.formats.files import Document, read_text
 from liftwise.formats.questions import read_queries
 from liftwise.formats.registry import READERS, format_of, reader_for
 from liftwise.formats.results import ALCHEMY_FORMATS, TABLE_FORMATS, encode_result
 from liftwise.limits import MAX_ANSWERS, MAX_MODEL_BYTES, rare_collections
 from liftwise.logic import model as logic
-from liftwise.logic.formulas import Atom
+from liftwise.logic.formulas import Atom, calls_in, variables_in
 from liftwise.logic.queries import Query
 from liftwise.logic.results import (
     CountResult,
@@ -66,8 +66,9 @@ class Model:
             example = next(iter(self._definition.predicates), "Smokes")
             raise InputError("there is nothing to ask", fix=f"Give a query, as in -q {example}.")
         inputs = Inputs(self._definition, options, exact)
-        result = inputs.planner.query(inputs.pose(asked), asked)
-        return inputs.noted(replace(result, signatures=self._signatures(asked)))
+        problem = inputs.pose(asked)
+        result = inputs.planner.query(problem, problem.queries)
+        return inputs.noted(replace(result, signatures=self._signatures(problem.queries)))
 
     @rare_collections()
     def sample(self, *queries: str, n: int = 1, **options: Unpack[Options]) -> SampleResult:
@@ -75,14 +76,16 @@ class Model:
         if not 1 <= n <= MAX_ANSWERS:
             raise InputError(f"n must be from 1 to {MAX_ANSWERS:,}")
         wanted, inputs = self._atoms(queries), Inputs(self._definition, options)
-        result = inputs.planner.sample(inputs.pose(wanted if queries else []), wanted, n)
+        problem = inputs.pose(wanted if queries else [])
+        result = inputs.planner.sample(problem, problem.queries or wanted, n)
         return inputs.noted(replace(result, signatures=self._signatures(wanted)))
 
     @rare_collections()
     def map(self, *queries: str, **options: Unpack[Options]) -> MapResult:
         """A most probable world over all unknown atoms. Queries choose the atoms to report."""
         wanted, inputs = self._atoms(queries), Inputs(self._definition, options)
-        result = inputs.planner.map(inputs.pose(wanted if queries else []), wanted)
+        problem = inputs.pose(wanted if queries else [])
+        result = inputs.planner.map(problem, problem.queries or wanted)
         return inputs.noted(replace(result, signatures=self._signatures(wanted)))
 
     @rare_collections()
@@ -124,7 +127,7 @@ class Model:
         predicates = self._definition.predicates.values()
         queries = self._queries(texts) or [Query.of_predicate(p, p.source) for p in predicates]
         for query in queries:
-            if not isinstance(query.formula, Atom):
+            if not isinstance(query.formula, Atom) or variables_in(calls_in(query.formula)):
                 fix = "Give predicate names or atoms. To condition on a formula, use --given."
                 raise InputError("a world is reported by its atoms", query.source, fix)
         return queries
@@ -141,9 +144,9 @@ def load(path: FilePath, format: str | None = None) -> Model:
     """Read a model file, or a bundled example such as `example:smokers`."""
     file = examples.locate(path)
     text = read_text(file, MAX_MODEL_BYTES)
-    return parse(text, format or format_of(file), str(file))
+    return Model(reader_for(format or format_of(file))(Document(text, str(file), file)))
 
 
 def parse(text: str, format: str = "mln", name: str = "<model>") -> Model:
     """Read a model from text. `name` stands for it in messages."""
-    return Model(reader_for(format)(text, name))
+    return Model(reader_for(format)(Document(text, name)))

@@ -97,7 +97,8 @@ class Inputs:
             if name not in found.facts:
                 source = Source(str(truth) if isinstance(truth, str | os.PathLike) else "--truth")
                 raise InputError(f"it has no atom of {name}", source, "Check -q and --truth.")
-        return {name: found.facts[name] for name in names or found.facts}
+        listed = (name for name in found.facts if name in self._model.predicates)
+        return {name: found.facts[name] for name in names or listed}
 
     def _is_unnamed_table(self, item: object) -> bool:
         if not isinstance(item, Path):

@@ -147,7 +147,7 @@ def _located(result: AnyResult, method: str, problem: Problem) -> AnyResult:
         result,
         method=method,
         sizes={name: population.size for name, population in populations},
-        closed=tuple(sorted(problem.closed)),
+        closed=problem.reported_closed(),
         added={name: population.added for name, population in populations if population.added},
     )
 

@@ -1,6 +1,7 @@
-"""Read evidence in Alchemy's `.db` format: `P(A)`, `!P(A)`, `?P(A)` or `0.8 P(A)` on each line."""
+"""Read evidence in Alchemy's `.db` format: `P(A)`, `!P(A)`, `?P(A)`, `0.8 P(A)` or `B = f(A)`."""
 
 import re
+from collections.abc import Iterable, Iterator
 
 from liftwise.errors import InputError, Source
 from liftwise.formats.formulas import MLN, FormulaParser
@@ -11,6 +12,9 @@ from liftwise.logic.formulas import Naming
 from liftwise.logic.model import Arguments, Model, Predicate, Weights, check_arity
 
 _BLOCK_COMMENT = re.compile(rf"({STRING}|//[^\n]*)|/\*[\s\S]*?(\*/|\Z)")
+_VALUE = "="
+_Statement = tuple[str | None, str, Arguments]
+"""The mark before a fact, the predicate and the arguments. A function's value comes last."""
 
 
 def read_db(text: str, name: str, model: Model, evidence: Evidence, budget: Budget) -> None:
@@ -27,19 +31,25 @@ def read_db(text: str, name: str, model: Model, evidence: Evidence, budget: Budg
             budget.check(f"reading {name}", number, len(lines))
         if match := plain_line.fullmatch(line):
             mark, spelling, inside = match.groups()
-            arguments = tuple(inside.replace(" ", "").split(","))
-        elif parsed := _parse(line, name, number, model):
-            mark, spelling, arguments = parsed
+            found: Iterable[_Statement] = [
+                (mark, spelling, tuple(inside.replace(" ", "").split(",")))
+            ]
         else:
-            continue
-        if mark not in marks:
-            marks[mark] = _soft(mark, Source(name, number, line.strip()))
-        predicate = predicates.get((spelling, len(arguments)))
-        if predicate is None:
-            source = Source(name, number, line.strip())
-            predicate = predicates[spelling, len(arguments)] = model.predicate(spelling, source)
-            check_arity(predicate, len(arguments), source)
-        evidence.add(predicate.name, arguments, (marks[mark], name, number))
+            found = _parse(Tokens(line, name, MLN, number), model.naming) if line.strip() else ()
+        for mark, spelling, arguments in found:
+            if mark == _VALUE:
+                source = Source(name, number, line.strip())
+                check_arity(model.function(spelling, source), len(arguments) - 1, source)
+                evidence.add(spelling, arguments, (IS_TRUE, name, number))
+                continue
+            if mark and mark not in marks:
+                marks[mark] = _soft(mark, Source(name, number, line.strip()))
+            predicate = predicates.get((spelling, len(arguments)))
+            if predicate is None:
+                source = Source(name, number, line.strip())
+                predicate = predicates[spelling, len(arguments)] = model.predicate(spelling, source)
+                check_arity(predicate, len(arguments), source)
+            evidence.add(predicate.name, arguments, (marks[mark], name, number))
 
 
 def _plain_line(naming: Naming) -> re.Pattern[str]:
@@ -58,32 +68,29 @@ def _blank_comment(match: re.Match[str]) -> str:
     return " " + "\n" * match[0].count("\n")
 
 
-def _parse(
-    line: str, name: str, number: int, model: Model
-) -> tuple[str | None, str, Arguments] | None:
-    if not line.strip():
-        return None
-    tokens = Tokens(line, name, MLN, first_line=number)
-    if tokens.at("end"):
-        return None
-    if tokens.at("name", "=") or tokens.at("string", "="):
-        raise tokens.error("functions are not supported", "Write a fact, such as Mother(Bo, Ann).")
-    mark = None
-    if tokens.at("-", "number"):
-        mark = tokens.take().text + tokens.take().text
-    elif tokens.peek().kind in ("!", "?", "number"):
-        token = tokens.take()
-        mark = token.text if token.kind == "number" else token.kind
-    fix = "A line holds one fact: P(A), !P(A), ?P(A) or 0.8 P(A)."
-    predicate = tokens.expect("name", "a predicate", fix).text
-    arguments: Arguments = ()
-    if tokens.skip("("):
-        parser = FormulaParser(tokens, model.naming)
-        arguments = () if tokens.at(")") else parser.separated(parser.constant)
-        tokens.expect(")", "',' or ')'", "Put a name with spaces or punctuation in double quotes.")
-    tokens.skip(".")
-    tokens.expect("end", "the end of the line", fix)
-    return mark, predicate, arguments
+def _parse(tokens: Tokens, naming: Naming) -> Iterator[_Statement]:
+    parser = FormulaParser(tokens, naming)
+    fix = "Write facts as P(A), !P(A), ?P(A) or 0.8 P(A), and values as Ann = mother(Bo)."
+    while not tokens.at("end"):
+        mark, value = None, []
+        if tokens.peek(1 + tokens.at("-")).kind == "=":
+            value = [parser.constant()]
+            mark = tokens.take().kind
+        elif tokens.at("-", "number"):
+            mark = tokens.take().text + tokens.take().text
+        elif tokens.peek().kind in ("!", "?", "number"):
+            token = tokens.take()
+            mark = token.text if token.kind == "number" else token.kind
+        name = tokens.expect("name", "a function" if value else "a predicate", fix).text
+        arguments = parser.listed(parser.constant, ")") if tokens.skip("(") else ()
+        if tokens.at("number") or tokens.at("-", "number"):
+            # It might be a hybrid model's value as well as the next fact's probability.
+            fix = "Put a probability first on its line. Hybrid models are not supported."
+            raise tokens.error("a number follows this fact", fix)
+        tokens.skip(".")
+        if not (arguments and tokens.peek().kind in ("name", "!", "?")):
+            tokens.expect("end", "the end of the line", fix)
+        yield mark, name, (*arguments, *value)
 
 
 def _soft(mark: str, source: Source) -> Weights:

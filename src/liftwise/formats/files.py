@@ -3,8 +3,18 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from liftwise.errors import InputError, Source, suggest
+
+
+class Document(NamedTuple):
+    """The text of a model, and its name in messages."""
+
+    text: str
+    name: str
+    path: Path | None = None
+    """None for text that was not read from a file. Such a model may open no files."""
 
 
 def read_text(path: Path, max_bytes: int) -> str:

@@ -31,12 +31,13 @@ from liftwise.logic.formulas import (
     is_variable,
     negate,
 )
+from liftwise.logic.operations import passes
 
 NAME = r"\w(?:[\w'-]|(?<=_)\{\w*\})*"  # Forclift's names may look like f_{1}.
 MLN = Lexicon(
     comment=r"//[^\n]*|/\*[\s\S]*?\*/",
     name=NAME,
-    symbols="( ) [ ] { } , . ... ! ? ^ | => <=> = != < <= > >= + - * ~ #include",
+    symbols="( ) [ ] { } , . ... ! ? ^ | => <=> = != < <= > >= + - * / % : ~ #include",
     synonyms={"¬": "!", "∧": "^", "⇒": "=>", "⇔": "<=>", "≠": "!=", "\N{LOGICAL OR}": "or"},
 )
 _CLOSERS = {"(": ")", "[": "]"}
@@ -105,7 +106,7 @@ class FormulaParser:
         negated = False
         while self.tokens.skip("!"):
             negated = not negated
-        formula = self.special() or self._group() or self.comparison() or self.atom()
+        formula = self.special() or self.comparison() or self._group() or self.atom()
         return negate(formula) if negated else formula
 
     def _group(self) -> Formula | None:
@@ -137,47 +138,47 @@ class FormulaParser:
             return compare([(1, Exists(variables, body))], sign, bound)
         return forall(variables, body) if universal else Exists(variables, body)
 
-    def comparison(self) -> Formula | None:
+    def at_comparison(self) -> bool:
+        return self.tokens.peek().kind in ("name", "number", "string") and self.at_relation(1)
+
+    def at_relation(self, ahead: int) -> bool:
+        """Whether a sign, `in` or `not in` comes this far ahead."""
         tokens = self.tokens
-        if tokens.peek().kind not in ("name", "number", "string"):
+        if tokens.peek(ahead).kind in SIGNS:
+            return True
+        ahead += tokens.at_word("not", ahead)
+        return tokens.at_word("in", ahead) and tokens.peek(ahead + 1).kind == "{"
+
+    def comparison(self) -> Formula | None:
+        if not self.at_comparison():
             return None
-        sign = tokens.peek(1)
-        if sign.kind in ("=", "!="):
-            left = self.term()
-            tokens.take()
-            equality = Among((left, self.term()))
-            return equality if sign.kind == "=" else Not(equality)
-        excluded = tokens.at_word("not", 1)
-        if tokens.at_word("in", 1 + excluded) and tokens.peek(2 + excluded).kind == "{":
-            member = self.term()
-            tokens.position += 2 + excluded
-            options = () if tokens.at("}") else self.separated(self.term)
-            tokens.expect("}", "',' or '}'")
-            membership = Among((member, *options))
-            return Not(membership) if excluded else membership
-        if sign.kind in ("<", "<=", ">", ">="):
-            raise tokens.error(f"the built-in comparison {sign.text} is not supported")
-        return None
+        tokens, left = self.tokens, self.term()
+        sign = tokens.take()
+        if sign.kind in SIGNS:
+            terms = left, self.term()
+            if sign.kind not in ("=", "!="):
+                return passes(sign.kind, terms)
+            return Among(terms) if sign.kind == "=" else Not(Among(terms))
+        excluded = sign.text.lower() == "not"
+        tokens.position += 1 + excluded
+        membership = Among((left, *self.listed(self.term, "}")))
+        return Not(membership) if excluded else membership
 
     def atom(self) -> Atom:
         tokens = self.tokens
-        if tokens.at("*"):
-            raise tokens.error("'*' for both signs is not supported", "Write out each formula.")
         name = tokens.expect("name", "a formula", "Write an atom here, such as Smokes(x).")
         if tokens.peek().starts_line or not tokens.skip("("):
             return Atom(name.text)
-        terms = () if tokens.at(")") else self.separated(self.term)
-        if tokens.at("("):
-            raise tokens.error("functions are not supported", "Use a predicate with a ! argument.")
-        tokens.expect(")", "',' or ')'", "Put a name with spaces or punctuation in double quotes.")
+        terms = self.listed(self.term, ")")
         if len(terms) > MAX_ARITY:
             raise tokens.error(f"an atom may have at most {MAX_ARITY} arguments", "", name)
         return Atom(name.text, terms)
 
     def term(self) -> Term:
+        return self.name()
+
+    def name(self) -> Variable | Constant:
         tokens = self.tokens
-        if tokens.at("+", "name"):
-            raise tokens.error("'+' for a weight per constant is not supported")
         if tokens.at("-", "number"):
             return Constant(tokens.take().text + tokens.take().text)
         if tokens.at("string"):
@@ -193,14 +194,14 @@ class FormulaParser:
         return Variable(name) if is_variable(name, self._naming) else Constant(name)
 
     def variable(self) -> Variable:
-        token, term = self.tokens.peek(), self.term()
+        token, term = self.tokens.peek(), self.name()
         if not isinstance(term, Variable):
             fix = f"Write {token.text.swapcase()} for a variable."
             raise self.tokens.error(f"{token.text} is a constant, not a variable", fix, token)
         return term
 
     def constant(self) -> str:
-        token, term = self.tokens.peek(), self.term()
+        token, term = self.tokens.peek(), self.name()
         if isinstance(term, Variable):
             fix = f'Write {term.name[0].swapcase() + term.name[1:]} or "{term.name}".'
             raise self.tokens.error(f"{term.name} is a variable, not a constant", fix, token)
@@ -241,6 +242,13 @@ class FormulaParser:
         while self.tokens.skip(","):
             items.append(item())
         return tuple(items)
+
+    def listed(self, item: Callable[[], Item], closer: str) -> tuple[Item, ...]:
+        """Any number of items, and then the closing bracket."""
+        items = () if self.tokens.at(closer) else self.separated(item)
+        fix = "Put a name with spaces or punctuation in double quotes."
+        self.tokens.expect(closer, f"',' or '{closer}'", fix)
+        return items
 
 
 def _height(formula: Formula) -> int:

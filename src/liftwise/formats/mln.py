@@ -5,30 +5,38 @@ from fractions import Fraction
 from typing import Any, cast
 
 from liftwise.errors import InputError, Source
-from liftwise.formats.formulas import MLN, FormulaParser
-from liftwise.formats.sizes import at_sizes
-from liftwise.formats.tokens import Tokens
+from liftwise.formats.files import Document
+from liftwise.formats.formulas import MLN
+from liftwise.formats.includes import Includes
+from liftwise.formats.rules import RuleParser
+from liftwise.formats.tokens import Tokens, unquote
 from liftwise.limits import MAX_ARITY, MAX_OBJECTS
-from liftwise.logic.formulas import Counting, Formula
-from liftwise.logic.model import Factor, Model, Objects, Order, Predicate, Rule, Type, Weights
+from liftwise.logic.model import Function, Model, Objects, Order, Predicate, Rule, Type, Weights
 from liftwise.logic.typecheck import typecheck_rule
 
 
-def read_mln(text: str, name: str) -> Model:
-    return _Reader(Tokens(text, name, MLN)).model()
+def read_mln(document: Document) -> Model:
+    return _Reader(document, as_alchemy=False).model()
 
 
-class _Reader(FormulaParser):
-    def __init__(self, tokens: Tokens) -> None:
-        super().__init__(tokens)
+def read_alchemy(document: Document) -> Model:
+    return _Reader(document, as_alchemy=True).model()
+
+
+class _Reader(RuleParser):
+    def __init__(self, document: Document, as_alchemy: bool) -> None:
+        super().__init__(Tokens(document.text, document.name, MLN))
+        self._as_alchemy = as_alchemy
+        self._includes = Includes(document)
         self.types: dict[str, Type] = {}
         self.predicates: dict[str, Predicate] = {}
+        self.functions: dict[str, Function] = {}
         self.rules: list[Rule] = []
         self.weights: list[tuple[str, Weights, Source]] = []
         self.orders: list[tuple[str, Order, Source]] = []
         self.closed: list[tuple[str, bool, Source]] = []
 
-    def model(self) -> Model:
+    def _statements(self) -> None:
         while not self.tokens.at("end"):
             self._statement()
             if not self.tokens.peek().starts_line and self.tokens.peek(-1).kind != ".":
@@ -36,14 +44,22 @@ class _Reader(FormulaParser):
                     "the end of the statement",
                     "Join formulas with ^, v, => or <=>, and put each statement on its own line.",
                 )
+
+    def model(self) -> Model:
+        self._statements()
         if not self.predicates and not self.rules:
             fix = "Declare one, as in Smokes(person)."
             raise InputError("the model has no predicates", Source(self.tokens.name), fix)
-        for predicate in self.predicates.values():
-            for name in predicate.types:
-                self.types.setdefault(name, Type(name, predicate.source))
         # Names are resolved last, so the order of statements does not matter.
-        model = Model(self.types, self.predicates)
+        model = Model(
+            self.types, self.predicates, functions=self.functions, as_alchemy=self._as_alchemy
+        )
+        for name in self.functions.keys() & self.predicates.keys():
+            fix = f"Rename it, or the predicate at {self.predicates[name].source.place}."
+            raise InputError(f"{name} is declared twice", self.functions[name].source, fix)
+        for name, declared in (self.predicates | self.functions).items():
+            for type_name in model.columns(name):
+                self.types.setdefault(type_name, Type(type_name, declared.source))
         for name, weights, source in self.weights:
             predicate = model.predicate(name, source)
             if predicate.weights:
@@ -66,11 +82,13 @@ class _Reader(FormulaParser):
         tokens = self.tokens
         has_operand = tokens.at("name", "name") and not tokens.peek(1).starts_line
         has_operand = has_operand and tokens.peek(1).text not in ("v", "V", "in", "not")
-        if tokens.at("#include"):
-            raise tokens.error("#include is not supported", "Paste the other file's text here.")
         if tokens.at("name", "~"):
             raise tokens.error("unknown sizes are not supported", "State a size: person = 100.")
-        if self._at_type():
+        if tokens.at("#include"):
+            self._include()
+        elif has_operand and tokens.peek(2).kind == "(" and not self._at_quantifier():
+            self._function()
+        elif self._at_type():
             self._type()
         elif has_operand and tokens.at_word("weight"):
             self._weight()
@@ -83,13 +101,40 @@ class _Reader(FormulaParser):
         elif not self._declaration():
             self._rule()
 
+    def _include(self) -> None:
+        tokens = self.tokens
+        source = tokens.source(tokens.take())
+        name = tokens.expect("string", "a quoted file name", 'Write #include "other.mln".')
+        with self._includes.opened(unquote(name.text), source) as document:
+            self.tokens = Tokens(document.text, document.name, MLN)
+            self._statements()
+        self.tokens = tokens
+
+    def _at_quantifier(self) -> bool:
+        return any(map(self.tokens.at_word, ("forall", "exist", "exists")))
+
+    def _function(self) -> None:
+        tokens, start = self.tokens, self.tokens.position
+        result, name, _ = tokens.take(), tokens.take(), tokens.take()
+        fix = "Declare a function as in: person mother(person)"
+        types = self.listed(lambda: tokens.expect("name", "a type", fix).text, ")")
+        if not tokens.peek().starts_line:
+            raise tokens.unexpected("the end of a function's declaration", fix)
+        if name.text in self.functions:
+            fix = f"It is first declared at {self.functions[name.text].source.place}."
+            raise tokens.error(f"{name.text} is declared twice", fix, name)
+        if len(types) > MAX_ARITY:
+            raise tokens.error(f"a function may have at most {MAX_ARITY} arguments", "", name)
+        source = tokens.source_since(start)
+        self.functions[name.text] = Function(name.text, types, result.text, source)
+
     def _at_type(self) -> bool:
         """`day = 7` declares a type, but `x = 7 => P(x).` is a rule."""
         tokens = self.tokens
-        if tokens.at("name", "=", "number"):
-            following = tokens.peek(3)
+        if tokens.at("name", "=", "number") or tokens.at("name", "=", "-", "number"):
+            following = tokens.peek(3 + (tokens.peek(2).kind == "-"))
             return following.starts_line or following.kind in ("{", ",")
-        return tokens.at("name", "=", "{") or tokens.at("name", "=", "-")
+        return tokens.at("name", "=", "{")
 
     def _type(self) -> None:
         tokens = self.tokens
@@ -156,11 +201,6 @@ class _Reader(FormulaParser):
         """Read a predicate's declaration, or leave the tokens as they are."""
         tokens = self.tokens
         start = tokens.position
-        if tokens.at("name", "name", "(") and tokens.peek(1).text not in ("v", "V"):
-            is_quantifier = any(map(tokens.at_word, ("forall", "exist", "exists")))
-            if not is_quantifier and not tokens.peek(1).starts_line:
-                fix = "Declare a predicate with a ! argument, as in Mother(person, person!)."
-                raise tokens.error("functions are not supported", fix)
         name, types, marked = tokens.take(), [], []
         complete = name.kind == "name"
         if not tokens.peek().starts_line and tokens.skip("("):
@@ -191,38 +231,15 @@ class _Reader(FormulaParser):
         return True
 
     def _rule(self) -> None:
-        tokens = self.tokens
-        start, first = tokens.position, tokens.peek()
+        first = self.tokens.peek()
         if first.kind == "name" and first.text in self.predicates and self._is_redeclaration():
-            fix = "Remove it. If it is a rule, give it a weight or end it with a full stop."
-            raise tokens.error(f"{first.text} is declared twice", fix)
-        weight = self._soft_weight()
-        formula: Formula = self.formula()
-        where = self.constraints()
-        is_hard = not tokens.peek().starts_line and tokens.skip(".")
-        source = tokens.source_since(start)
-        if is_hard and weight is not None:
-            fix = "Drop the full stop for a soft rule, or the weight for a hard one."
-            if isinstance(formula, Counting):
-                fix = "Write a coefficient with a star, as in 2 * |Smokes| <= 10."
-            raise InputError("this rule has both a weight and a full stop", source, fix)
-        if not is_hard and weight is None and tokens.peek().starts_line:
-            fix = "Put a weight before a soft rule, or a full stop after a hard one."
-            raise InputError("this rule has neither a weight nor a full stop", source, fix)
-        self.rules.append(
-            Rule(formula, source, None if weight is None else Factor(1, weight), where)
-        )
+            fix = "Remove it. If it is a rule, name its variables differently from the types."
+            raise self.tokens.error(f"{first.text} is declared twice", fix)
+        self.rules += self.rules_of_statement()
 
     def _is_redeclaration(self) -> bool:
-        line = self.tokens.source(self.tokens.peek()).text
+        """Alchemy takes a repeated declaration for a formula whose weight is to be learned."""
+        line = self.tokens.source(self.tokens.peek()).text.partition("//")[0]
         declared = self.predicates[self.tokens.peek().text].source.text
-        return "(" in line and line.replace(" ", "") == declared.replace(" ", "")
-
-    def _soft_weight(self) -> Fraction | None:
-        tokens = self.tokens
-        start = tokens.peek()
-        if start.kind not in ("number", "+", "-") or tokens.peek(1).kind in ("=", "!="):
-            return None
-        if at_sizes(tokens):
-            return None
-        return self.soft_weight()
+        is_repeated = "(" in line and "".join(line.split()) == "".join(declared.split())
+        return is_repeated and ("!" in line or not self._as_alchemy)

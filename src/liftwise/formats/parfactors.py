@@ -8,6 +8,7 @@ from dataclasses import replace
 from fractions import Fraction
 
 from liftwise.errors import InputError, Source, suggest
+from liftwise.formats.files import Document
 from liftwise.formats.formulas import FormulaParser
 from liftwise.formats.tokens import Lexicon, Tokens
 from liftwise.limits import MAX_OBJECTS
@@ -24,8 +25,8 @@ _LEXICON = Lexicon(
 _HALF = Fraction(1, 2)
 
 
-def read_parfactors(text: str, name: str) -> Model:
-    return _Reader(Tokens(text, name, _LEXICON)).model()
+def read_parfactors(document: Document) -> Model:
+    return _Reader(Tokens(document.text, document.name, _LEXICON)).model()
 
 
 class _Reader(FormulaParser):

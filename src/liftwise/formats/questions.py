@@ -4,8 +4,9 @@ The letter case of variables and constants follows the model's own language.
 """
 
 from liftwise.errors import Source
-from liftwise.formats.formulas import MLN, FormulaParser
+from liftwise.formats.formulas import MLN
 from liftwise.formats.sizes import bare_sizes
+from liftwise.formats.terms import TermParser
 from liftwise.formats.tokens import Tokens
 from liftwise.logic.formulas import Atom, Formula
 from liftwise.logic.model import Model, Rule
@@ -35,12 +36,12 @@ def read_conditions(text: str, model: Model) -> list[Rule]:
 
 def _formulas(text: str, option: str, model: Model) -> tuple[tuple[Formula, Source], ...]:
     tokens = Tokens(text, option, MLN, first_line=0)
-    parser = FormulaParser(tokens, model.naming)
+    parser = TermParser(tokens, model.naming)
 
     def located() -> tuple[Formula, Source]:
         start = tokens.position
         formula = bare_sizes(tokens) if option == "--query" else None
-        return formula or parser.formula(), tokens.source_since(start)
+        return formula or parser.whole_formula(), tokens.source_since(start)
 
     formulas = parser.separated(located)
     tokens.skip(".")

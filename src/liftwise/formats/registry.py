@@ -4,22 +4,24 @@ from collections.abc import Callable
 from pathlib import Path
 
 from liftwise.errors import InputError, Source
-from liftwise.formats.mln import read_mln
+from liftwise.formats.files import Document
+from liftwise.formats.mln import read_alchemy, read_mln
 from liftwise.formats.parfactors import read_parfactors
 from liftwise.formats.wfomc import read_wfomc
 from liftwise.logic.model import Model
 
-READERS: dict[str, Callable[[str, str], Model]] = {
+READERS: dict[str, Callable[[Document], Model]] = {
     "mln": read_mln,
+    "alchemy": read_alchemy,
     "wfomc": read_wfomc,
     "wmc": read_parfactors,
     "fg": read_parfactors,
 }
-"""By format. A reader takes the text, and the name to give in messages."""
+"""By format."""
 _EXTENSIONS = {".mln": "mln", ".wfomcs": "wfomc", ".wmc": "wmc", ".fg": "fg"}
 
 
-def reader_for(format_name: str) -> Callable[[str, str], Model]:
+def reader_for(format_name: str) -> Callable[[Document], Model]:
     if format_name not in READERS:
         raise InputError(f"unknown format {format_name}", fix=f"Choose from {', '.join(READERS)}.")
     return READERS[format_name]

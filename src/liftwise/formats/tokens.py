@@ -33,7 +33,7 @@ class Lexicon:
         not_arrow = "" if "->" in self.spellings else "(?!<?->)"
         self.pattern = (
             rf"(?P<gap>\s+|{comment})|(?P<number>(?>{NUMBER})(?![\w']|-\w))|(?P<name>{name})"
-            rf"|(?P<string>{STRING})|(?P<symbol>{not_arrow}(?:{symbol}))|(?P<stray>/\*|<?->|.)"
+            rf"|(?P<string>{STRING})|(?P<symbol>{not_arrow}(?!/\*)(?:{symbol}))|(?P<stray>/\*|<?->|.)"
         )
 
 

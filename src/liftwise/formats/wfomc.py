@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import combinations
 
 from liftwise.errors import InputError, Source
+from liftwise.formats.files import Document
 from liftwise.formats.formulas import FormulaParser
 from liftwise.formats.sizes import SIGNS, size_constraint
 from liftwise.formats.tokens import Lexicon, Tokens
@@ -39,8 +40,8 @@ _LEXICON = Lexicon(
 _PREDECESSOR = re.compile(r"PRED([1-9][0-9]{0,17})?")
 
 
-def read_wfomc(text: str, name: str) -> Model:
-    return _Reader(Tokens(text, name, _LEXICON), naming="letter").model()
+def read_wfomc(document: Document) -> Model:
+    return _Reader(Tokens(document.text, document.name, _LEXICON), naming="letter").model()
 
 
 def _order(name: str) -> Order | None:

@@ -29,14 +29,16 @@ _ZERO_WEIGHT = "one of its weights is zero"
 def find_conflict(problem: Problem, is_impossible: Callable[[Problem], bool]) -> list[str]:
     """A minimal conflict, described line by line; empty if the count is zero by cancellation."""
     demands: list[_Demand] = [rule for rule in problem.rules if _is_hard(rule)]
-    for name, predicate in problem.predicates.items():
+    stated = {name: p for name, p in problem.predicates.items() if not p.computed}
+    for name, predicate in stated.items():
         applies = {
             _EXACTLY_ONE: predicate.exactly_one,
             _ZERO_WEIGHT: 0 in (predicate.weights or ()),
             _CLOSED: name in problem.closed,
         }
         demands += [_Declared(name, restriction) for restriction in applies if applies[restriction]]
-    for name, table in problem.facts.items():
+    for name in filter(stated.__contains__, problem.facts):
+        table = problem.facts[name]
         demands += [_Observed(name, arguments) for arguments in table if 0 in table[arguments][0]]
 
     def shrink(kept: list[_Demand], grew: bool, candidates: list[_Demand]) -> list[_Demand]:
@@ -84,7 +86,11 @@ def _demanding(problem: Problem, demands: Sequence[_Demand]) -> Problem:
             weights = _support(problem.observation(*demand))
             facts.setdefault(demand.predicate, {})[demand.arguments] = (weights, "", 0)
     rules = tuple(demand for demand in demands if isinstance(demand, Rule))
-    return Problem(problem.populations, predicates, rules, facts, closed)
+    # Computed tables are part of what their rules mean, so they always stay.
+    tables = {name: problem.facts[name] for name in predicates if predicates[name].computed}
+    return Problem(
+        problem.populations, predicates, rules, {**facts, **tables}, closed.union(tables)
+    )
 
 
 def _describe(problem: Problem, demand: _Demand) -> str:

@@ -20,7 +20,16 @@ class Constant:
     type: str = ""
 
 
-Term: TypeAlias = Variable | Constant
+@dataclass(frozen=True, slots=True)
+class Call:
+    """A known function or a built-in, applied. `pose` removes these, so no engine sees one."""
+
+    name: str
+    terms: tuple[Term, ...]
+    type: str = ""  # It stays empty for a built-in, and for a constant given to one.
+
+
+Term: TypeAlias = Variable | Constant | Call
 
 
 @dataclass(frozen=True, slots=True)
@@ -191,16 +200,39 @@ def predicates_in(formula: Formula) -> set[str]:
     return {part.predicate for part in subformulas(formula) if isinstance(part, Atom)}
 
 
-def constants_in(formula: Formula) -> Iterator[Constant]:
+def subterms(terms: Sequence[Term]) -> Sequence[Term]:
+    """The terms and all that they are applied to, in reading order."""
+    found: list[Term] = []
+    for term in terms:
+        found.append(term)
+        if isinstance(term, Call):
+            found += subterms(term.terms)
+    return found
+
+
+def terms_in(formula: Formula) -> Iterator[Term]:
     for part in subformulas(formula):
         if isinstance(part, Atom | Among):
-            yield from (term for term in part.terms if isinstance(term, Constant))
+            yield from subterms(part.terms)
+
+
+def calls_in(formula: Formula) -> list[Call]:
+    return [term for term in terms_in(formula) if isinstance(term, Call)]
+
+
+def constants_in(formula: Formula) -> Iterator[Constant]:
+    """The objects that a typed formula names, which the 1 in `i + 1` is not."""
+    return (term for term in terms_in(formula) if isinstance(term, Constant) and term.type)
+
+
+def variables_in(terms: Sequence[Term]) -> tuple[Variable, ...]:
+    return tuple(dict.fromkeys(t for t in subterms(terms) if isinstance(t, Variable)))
 
 
 def free_variables(formula: Formula) -> tuple[Variable, ...]:
     """The free variables, in order of first appearance."""
     if isinstance(formula, Atom | Among):
-        return tuple(dict.fromkeys(t for t in formula.terms if isinstance(t, Variable)))
+        return variables_in(formula.terms)
     bound = formula.variables if isinstance(formula, Exists) else ()
     found = [variable for part in children(formula) for variable in free_variables(part)]
     return tuple(variable for variable in dict.fromkeys(found) if variable not in bound)
@@ -214,11 +246,16 @@ def width(formula: Formula) -> int:
 def substitute(formula: Formula, binding: Mapping[Variable, Term]) -> Formula:
     """Replace free variables. The new terms must not be variables that the formula binds."""
     if isinstance(formula, Atom | Among):
-        terms = (binding.get(t, t) if isinstance(t, Variable) else t for t in formula.terms)
-        return replace(formula, terms=tuple(terms))
+        return replace(formula, terms=tuple([_bound(term, binding) for term in formula.terms]))
     if isinstance(formula, Exists):
         binding = {old: new for old, new in binding.items() if old not in formula.variables}
     return rebuild(formula, lambda part: substitute(part, binding))
+
+
+def _bound(term: Term, binding: Mapping[Variable, Term]) -> Term:
+    if isinstance(term, Call):
+        return replace(term, terms=tuple([_bound(inner, binding) for inner in term.terms]))
+    return binding.get(term, term) if isinstance(term, Variable) else term
 
 
 def pattern_of(formula: Formula) -> Formula:

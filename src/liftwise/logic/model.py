@@ -10,7 +10,7 @@ from fractions import Fraction
 from typing import Literal, NamedTuple, TypeAlias
 
 from liftwise.errors import InputError, Source, suggest
-from liftwise.logic.formulas import And, Formula, Naming, implies
+from liftwise.logic.formulas import And, Formula, Naming, Variable, implies
 
 Rational: TypeAlias = Fraction | int
 Weights: TypeAlias = tuple[Rational, Rational]
@@ -22,6 +22,10 @@ Facts: TypeAlias = Mapping[str, Mapping[Arguments, Fact]]
 """By predicate, then by arguments."""
 
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,30}")
+
+
+def integer_named(name: str) -> int | None:
+    return int(name) if _INTEGER.fullmatch(name) else None
 
 
 def log_size(number: Rational) -> float:
@@ -54,8 +58,8 @@ class Objects:
     def _in_range(self, name: str) -> bool:
         if not self.integers or not name.startswith(self.prefix):
             return False
-        number = _INTEGER.fullmatch(name, len(self.prefix))
-        return number is not None and int(number[0]) in self.integers
+        number = integer_named(name.removeprefix(self.prefix))
+        return number is not None and number in self.integers
 
     def __contains__(self, name: str) -> bool:
         return name in self.names or self._in_range(name)
@@ -97,6 +101,18 @@ class Predicate:
     """Positions marked `!`: for each choice of the others, exactly one choice of these holds."""
     weights: Weights | None = None
     order: Order | None = None
+    computed: bool = False
+    """A closed table that stands for a function or a built-in. Replies do not mention it."""
+
+
+@dataclass(frozen=True)
+class Function:
+    """Its values come from the evidence: facts under its name, with the value last."""
+
+    name: str
+    types: tuple[str, ...]
+    result: str
+    source: Source
 
 
 @dataclass(frozen=True)
@@ -108,6 +124,10 @@ class Rule:
     factor: Factor | None = None
     where: Formula | None = None
     """Comparisons that pick out the groundings that exist."""
+    per_constant: tuple[Variable, ...] = ()
+    """Free variables marked `+`: learning gives each choice of their objects its own weight."""
+    needs_weight: bool = False
+    """Written with neither a weight nor a full stop. Until it is learned, its factor is one."""
 
     @property
     def constrained(self) -> Formula:
@@ -127,6 +147,9 @@ class Model:
     facts: Facts = field(default_factory=dict)
     """Evidence that the model's own file holds."""
     naming: Naming = "lower"
+    functions: Mapping[str, Function] = field(default_factory=dict)
+    as_alchemy: bool = False
+    """Whether weights are divided among clauses, and doubtful predicates are closed."""
 
     def predicate(self, name: str, source: Source) -> Predicate:
         """Look a predicate up; another letter case is accepted where it is unambiguous."""
@@ -135,11 +158,29 @@ class Model:
         alike = [known for known in self.predicates if known.casefold() == name.casefold()]
         if len(alike) == 1:
             return self.predicates[alike[0]]
+        if name in self.functions:
+            fix = f"Use its value as an argument, or compare it, as in y = {name}(x)."
+            raise InputError(f"{name} is a function, not a predicate", source, fix)
         fix = suggest(name, self.predicates, "Check its spelling, or add it to the model.")
         raise InputError(f"unknown predicate {name}", source, fix)
 
+    def function(self, name: str, source: Source) -> Function:
+        if name in self.functions:
+            return self.functions[name]
+        if name in self.predicates:
+            fix = "An atom has no value to use as a term; hybrid formulas are not supported."
+            raise InputError(f"{name} is a predicate, not a function", source, fix)
+        fix = suggest(name, self.functions, f"Declare it, as in: person {name}(person)")
+        raise InputError(f"unknown function {name}", source, fix)
 
-def check_arity(predicate: Predicate, found: int, source: Source) -> None:
+    def columns(self, name: str) -> tuple[str, ...]:
+        """The types in a fact about a predicate or a function."""
+        if function := self.functions.get(name):
+            return *function.types, function.result
+        return self.predicates[name].types
+
+
+def check_arity(predicate: Predicate | Function, found: int, source: Source) -> None:
     expected = len(predicate.types)
     if found != expected:
         raise InputError(

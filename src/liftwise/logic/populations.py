@@ -8,7 +8,7 @@ from liftwise.errors import InputError, Source, suggest
 from liftwise.limits import MAX_OBJECTS
 from liftwise.logic.evidence import column, fact_source
 from liftwise.logic.formulas import TRUE, Formula, constant_text, constants_in
-from liftwise.logic.model import Facts, Model, Objects, Type
+from liftwise.logic.model import Arguments, Fact, Facts, Model, Objects, Type
 
 _UNNAMED = "\0"  # No reader lets this character into a name.
 
@@ -63,10 +63,9 @@ def settle_populations(
         for constant in constants_in(rule.formula):
             rosters[constant.type].admit(constant.name, rule.source, may_enlarge=True)
     for predicate, table in facts.items():
-        for position, type_name in enumerate(model.predicates[predicate].types):
-            rosters[type_name].admit_all(
-                column(table, position), _sources(predicate, facts, position)
-            )
+        for position, type_name in enumerate(model.columns(predicate)):
+            sources = _sources(model, predicate, facts, position)
+            rosters[type_name].admit_all(column(table, position), sources)
     for rule in model.rules:
         for constant in constants_in(rule.where or TRUE):
             rosters[constant.type].expect(constant.name, rule.source, rosters.values())
@@ -76,9 +75,16 @@ def settle_populations(
     return {name: roster.population() for name, roster in rosters.items()}
 
 
-def _sources(predicate: str, facts: Facts, position: int) -> Iterator[tuple[str, Source]]:
-    for arguments, fact in facts[predicate].items():
-        yield arguments[position], fact_source(predicate, arguments, fact)
+def value_source(function: str, row: Arguments, fact: Fact) -> Source:
+    """The line that gives a value of a function."""
+    *arguments, value = map(constant_text, row)
+    return Source(*fact[1:], f"{value} = {function}({','.join(arguments)})")
+
+
+def _sources(model: Model, name: str, facts: Facts, position: int) -> Iterator[tuple[str, Source]]:
+    locate = value_source if name in model.functions else fact_source
+    for arguments, fact in facts[name].items():
+        yield arguments[position], locate(name, arguments, fact)
 
 
 class _Roster:

@@ -5,11 +5,14 @@ from dataclasses import dataclass, replace
 from math import prod
 
 from liftwise.errors import InputError, Source
+from liftwise.logic.clauses import divided
 from liftwise.logic.evidence import IS_FALSE, IS_UNKNOWN, first_doubtful
 from liftwise.logic.formulas import Atom, Formula, Naming, as_literal, predicates_in
 from liftwise.logic.model import Arguments, Facts, Model, Objects, Predicate, Rule, Weights
 from liftwise.logic.populations import Population, settle_populations
 from liftwise.logic.queries import Query
+from liftwise.logic.reduction import reduced_query, reduced_rule
+from liftwise.logic.tabulation import Tables
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,8 @@ class Problem:
     closed: frozenset[str]
     """Predicates whose unlisted atoms are false."""
     naming: Naming = "lower"
+    queries: tuple[Query, ...] = ()
+    """What was asked, with functions and built-ins reduced as they are in the rules."""
 
     def size(self, type_name: str) -> int:
         return self.populations[type_name].size
@@ -44,6 +49,9 @@ class Problem:
         yield from (p.source for p in self.predicates.values() if min(p.weights or (0,)) < 0)
         yield from (rule.source for rule in self.rules if rule.factor and rule.factor.scale < 0)
 
+    def reported_closed(self) -> tuple[str, ...]:
+        return tuple(sorted(name for name in self.closed if not self.predicates[name].computed))
+
     def order_types(self) -> set[str]:
         return {predicate.types[0] for predicate in self.predicates.values() if predicate.order}
 
@@ -59,17 +67,29 @@ def pose(
     sizes: Mapping[str, int],
     closed: Mapping[str, bool],
 ) -> Problem:
-    """Settle the size of every type and the meaning of every unlisted atom."""
+    """Settle the size of every type and the meaning of every unlisted atom, and reduce the
+    functions and built-ins to closed predicates."""
+    for rule in model.rules:
+        if rule.needs_weight:
+            fix = "Put a weight before it, end it with a full stop to make it hard, or learn one."
+            raise InputError("this rule has no weight yet", rule.source, fix)
     asked = [(item.formula, item.source) for item in conditions]
     asked += [(query.formula, query.source) for query in queries]
     populations = settle_populations(model, facts, asked, sizes)
+    rules = [*model.rules, *conditions]
+    if model.as_alchemy:
+        rules = [clause for rule in rules for clause in divided(rule, populations)]
+    tables = Tables(model, populations, facts)
+    reduced = tuple(reduced_rule(rule, tables) for rule in rules)
+    reduced_queries = tuple(reduced_query(query, tables) for query in queries)
     problem = Problem(
         populations,
-        model.predicates,
-        (*model.rules, *conditions),
-        facts,
+        {**model.predicates, **tables.predicates},
+        reduced,
+        {name: facts[name] for name in facts if name not in model.functions} | tables.facts,
         frozenset(),
         model.naming,
+        reduced_queries,
     )
     stated = {**model.closed, **closed}
     implied = _implied_closed(problem, model, queries, asked, stated)
@@ -90,11 +110,11 @@ def _implied_closed(
     queried = {atom.predicate for atom, _ in literals if isinstance(atom, Atom)}
     mentions = {name: source for formula, source in asked for name in predicates_in(formula)}
     for name, table in problem.facts.items():
-        if name in stated or model.predicates[name].exactly_one or model.predicates[name].order:
+        if name in stated or problem.predicates[name].exactly_one or problem.predicates[name].order:
             continue
         if name in modelled and name in queried:
             continue
-        if name in modelled and len(table) < problem.atom_count(name):
+        if name in modelled and not model.as_alchemy and len(table) < problem.atom_count(name):
             if fact := first_doubtful(table):
                 raise _ambiguity(name, "has false or soft rows", Source(*fact[1:]))
             if name in mentions:
