@@ -46,6 +46,14 @@ class UnansweredError(LiftwiseError):
     """The input is valid, but there is no trustworthy answer within the limits."""
 
 
+class OutOfTimeError(UnansweredError):
+    """More time may give an answer."""
+
+
+class DisagreementError(UnansweredError):
+    """Markov chains have not converged, so no other approximation is to be trusted either."""
+
+
 def suggest(name: str, known: Iterable[str], otherwise: str) -> str:
     """A fix for a name that is probably misspelt."""
     from difflib import get_close_matches

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TypeVar
 
-from liftwise.errors import UnansweredError
+from liftwise.errors import OutOfTimeError, UnansweredError
 
 MAX_NESTING = 100
 MAX_ARITY = 64
@@ -31,6 +31,17 @@ Progress = Callable[[str, int, int], None]
 Item = TypeVar("Item")
 
 
+class _Clock:
+    excused = 0.0
+    """Seconds that count towards no limit."""
+
+    def now(self) -> float:
+        return time.monotonic() - self.excused
+
+
+CLOCK = _Clock()
+
+
 class Budget:
     """Long loops check in here, so that work stops on time and reports its progress."""
 
@@ -43,22 +54,22 @@ class Budget:
         self.seconds = seconds
         self.megabytes = megabytes
         self._progress = progress
-        self._deadline = time.monotonic() + seconds
+        self._deadline = CLOCK.now() + seconds
         self._next_report = 0.0
         self._bytes_before = _peak_bytes()
 
     @property
     def seconds_left(self) -> float:
-        return self._deadline - time.monotonic()
+        return self._deadline - CLOCK.now()
 
     def within(self, seconds: float) -> "Budget":
         """A budget for a side task, which also ends when this one does."""
         return Budget(min(seconds, self.seconds_left), self.megabytes, self._progress)
 
     def check(self, task: str, done: int = 0, total: int = 0) -> None:
-        now = time.monotonic()
+        now = CLOCK.now()
         if now > self._deadline:
-            raise UnansweredError(
+            raise OutOfTimeError(
                 f"the time limit of {self.seconds:g} s ran out while {task}",
                 fix="Raise --time-limit, or try smaller sizes with --domain.",
             )
@@ -86,7 +97,7 @@ class Budget:
     def forecast(self, steps: float, task: str) -> None:
         """Refuse at once what could not finish even at a microsecond a step."""
         if steps > 1e6 * self.seconds:
-            raise UnansweredError(
+            raise OutOfTimeError(
                 f"{task} takes about {magnitude(steps)} steps, "
                 f"which is too many for the time limit of {self.seconds:g} s",
                 fix="Try smaller sizes with --domain, or raise --time-limit.",

@@ -1,13 +1,18 @@
 """Choose an engine for a problem. Each engine answers, or says why it cannot."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from typing import Protocol, TypeVar
+from typing import NamedTuple, Protocol, TypeVar
 
-from liftwise.errors import InputError, UnansweredError
-from liftwise.lifted.engine import ExpandingEngine, LiftedEngine
+from liftwise.errors import DisagreementError, InputError, OutOfTimeError, UnansweredError
+from liftwise.ground.cells.engines import CellSampler, LinkedEngine
+from liftwise.ground.engine import GroundEngine
+from liftwise.lifted.engine import LiftedEngine
 from liftwise.logic.conflicts import find_conflict
-from liftwise.logic.formulas import subformulas, width
+from liftwise.logic.forecasts import ground_size, is_tangled, link_count, unknown_atoms
+from liftwise.logic.formulas import as_literal, subformulas, width
 from liftwise.logic.problem import Problem
 from liftwise.logic.queries import Query
 from liftwise.logic.requests import Request
@@ -21,9 +26,16 @@ from liftwise.logic.results import (
 )
 
 _SECONDS_TO_EXPLAIN = 10
+_FEW_FACTS = 100  # Among more, a broken rule is first sought by a join.
+# The lifted engine's first turn, in seconds, where grounding could be much quicker.
+_TINY, _TINY_TURN = 300, 0.4
+_SMALL, _SMALL_TURN = 100_000, 3.0
+_MOST_TO_SAMPLE = 10**7  # Unknown atoms. With more, the lifted engine may take all the time.
 
 
 class Engine(Protocol):
+    def is_possible(self, problem: Problem) -> bool: ...
+
     def count(self, problem: Problem) -> CountResult: ...
 
     def query(self, problem: Problem, queries: Sequence[Query]) -> QueryResult | None:
@@ -38,14 +50,24 @@ class Engine(Protocol):
     def explain(self, problem: Problem) -> Explanation: ...
 
 
-ENGINES: dict[str, Callable[[Request], Engine]] = {
-    "lifted": LiftedEngine,
-    "ground": ExpandingEngine,
+ENGINES: dict[str, tuple[Callable[[Request], Engine], ...]] = {
+    "lifted": (LiftedEngine, LinkedEngine),
+    "ground": (GroundEngine,),
+    "mcmc": (CellSampler, GroundEngine),
+    "bp": (GroundEngine,),
 }
-"""By method, best first."""
+"""By method, best first. The ground engine is told the method, and follows it."""
 METHODS = ("auto", *ENGINES)
 
+
+class _Attempt(NamedTuple):
+    method: str
+    engine: Callable[[Request], Engine]
+    request: Request
+
+
 AnyResult = TypeVar("AnyResult", bound=Result)
+Outcome = TypeVar("Outcome")
 
 
 class Planner:
@@ -54,9 +76,11 @@ class Planner:
             raise InputError(f"unknown method {method}", fix=f"Choose from {', '.join(METHODS)}.")
         self._method = method
         self._request = request
+        self._may_estimate = not request.exact
         self._refusals: dict[str, UnansweredError] = {}
 
     def count(self, problem: Problem) -> CountResult:
+        self._may_estimate = False
         return self._solve(problem, lambda engine: engine.count(problem))
 
     def query(self, problem: Problem, queries: Sequence[Query]) -> QueryResult:
@@ -76,7 +100,7 @@ class Planner:
         except UnansweredError:
             if self._method != "auto":
                 raise
-            found = _located(Explanation(exact=False), "none", problem)
+            found = _located(Explanation(method="none", exact=False), problem)
         unneeded = f"{found.method} comes first" if self._method == "auto" else "not asked for"
         others = (method for method in ENGINES if method != found.method)
         return replace(found, declined={m: str(self._refusals.get(m, unneeded)) for m in others})
@@ -89,36 +113,75 @@ class Planner:
                     rule.source,
                     "Drop --exact, or give a predicate multipliers, as in: weight Friends 4 1",
                 )
-        for method in ENGINES if self._method == "auto" else [self._method]:
+        if (result := self._first_answer(problem, ask)) is None:
+            raise self._impossible(problem)
+        return _located(result, problem)
+
+    def _attempts(self, problem: Problem) -> Iterator[_Attempt]:
+        """Exact methods come first, but none may use up the time of one that would be quick."""
+        request, budget = self._request, self._request.budget
+        if self._method != "auto":
+            engines = ENGINES[self._method]
+            step = -1 if self._method == "lifted" and is_tangled(problem) else 1
+            yield from (_Attempt(self._method, engine, request) for engine in engines[::step])
+            return
+
+        def lifted(seconds: float) -> _Attempt:
+            shorter = request._replace(budget=budget.within(seconds))
+            return _Attempt("lifted", LiftedEngine, request if seconds == math.inf else shorter)
+
+        can_sample = self._may_estimate and unknown_atoms(problem) <= _MOST_TO_SAMPLE
+        patience = 0.7 * budget.seconds if can_sample else math.inf
+        size, tangled = ground_size(problem), is_tangled(problem)
+        is_small = size <= _SMALL or link_count(problem)
+        if not tangled:
+            yield lifted(_TINY_TURN if size <= _TINY else _SMALL_TURN if is_small else patience)
+        was_hurried = is_small and isinstance(self._refusals.get("lifted"), OutOfTimeError)
+        if link_count(problem):
+            yield _Attempt("lifted", LinkedEngine, request._replace(budget=budget.within(patience)))
+        if was_hurried:
+            exactly = request._replace(method="ground", budget=budget.within(budget.seconds / 3))
+            yield _Attempt("ground", GroundEngine, exactly)
+            del self._refusals["lifted"]
+            yield lifted(patience * budget.seconds_left / budget.seconds)
+        yield _Attempt("mcmc", CellSampler, request)
+        yield _Attempt("ground", GroundEngine, request)
+        yield _Attempt("mcmc", CellSampler, request._replace(method="mcmc"))
+        if tangled:
+            yield lifted(math.inf)
+
+    def _first_answer(self, problem: Problem, ask: Callable[[Engine], Outcome]) -> Outcome:
+        self._refusals.clear()
+        for method, engine, request in self._attempts(problem):
             try:
-                result = ask(ENGINES[method](self._request))
+                return ask(engine(request))
             except RecursionError:
-                self._refusals[method] = UnansweredError(
-                    "the circuit is nested too deeply to evaluate"
-                )
-                continue
-            except UnansweredError as refusal:
-                self._refusals[method] = _with_suspect(refusal, problem)
-                continue
-            if result is None:
-                raise self._impossible(problem)
-            return _located(result, method, problem)
+                refusal = UnansweredError("the circuit is nested too deeply to evaluate")
+            except DisagreementError as disagreement:
+                raise _with_tightest(disagreement, problem) from None
+            except UnansweredError as error:
+                refusal = _with_suspect(error, problem)
+            # That a model is not of the special shape which an engine needs is no news.
+            if engine in (LiftedEngine, GroundEngine) or (
+                isinstance(refusal, OutOfTimeError) and method == "mcmc"
+            ):
+                self._refusals.setdefault(method, refusal)
         (_, first), *others = self._refusals.items()
-        raise UnansweredError(
-            first.cause,
-            first.source,
-            "\n".join(
-                [
-                    first.fix,
-                    *(f"Nor does {m} answer: {why.cause}." for m, why in others if first.source),
-                ]
-            ),
-        )
+        more = (f"Nor does {method} answer: {why.cause}." for method, why in others)
+        raise UnansweredError(first.cause, first.source, "\n".join([first.fix, *more]).strip())
 
     def _impossible(self, problem: Problem) -> InputError:
-        planner = Planner(Request(self._request.budget.within(_SECONDS_TO_EXPLAIN), self._method))
+        budget = self._request.budget.within(_SECONDS_TO_EXPLAIN)
+        planner = Planner(Request(budget))
+        if sum(map(len, problem.facts.values())) > _FEW_FACTS:
+            from liftwise.ground.broken import broken_instance
+
+            with suppress(UnansweredError):
+                problem = broken_instance(problem, budget) or problem
         try:
-            conflict = find_conflict(problem, lambda part: planner.count(part).sign == 0)
+            conflict = find_conflict(
+                problem, lambda part: not planner._first_answer(part, lambda e: e.is_possible(part))
+            )
             heading = "the rules and evidence are impossible together; these cannot all hold:"
         except UnansweredError:
             conflict = [str(rule.source) for rule in problem.rules if rule.factor is None]
@@ -141,11 +204,10 @@ def _check_positive(problem: Problem) -> None:
         raise InputError(cause, source, "Use count or query, which allow negative weights.")
 
 
-def _located(result: AnyResult, method: str, problem: Problem) -> AnyResult:
+def _located(result: AnyResult, problem: Problem) -> AnyResult:
     populations = problem.populations.items()
     return replace(
         result,
-        method=method,
         sizes={name: population.size for name, population in populations},
         closed=problem.reported_closed(),
         added={name: population.added for name, population in populations if population.added},
@@ -159,4 +221,12 @@ def _with_suspect(refusal: UnansweredError, problem: Problem) -> UnansweredError
             problem.rules, key=lambda r: (width(r.constrained), len(list(subformulas(r.formula))))
         )
         refusal.fix += f"\nThe largest formula is at {rule.source}"
+    return refusal
+
+
+def _with_tightest(refusal: UnansweredError, problem: Problem) -> UnansweredError:
+    """Chains are kept apart by a hard or heavy rule that links atoms."""
+    linking = [rule for rule in problem.rules if not as_literal(rule.formula)]
+    weights = [abs(rule.factor.exponent) if rule.factor else math.inf for rule in linking]
+    refusal.source = linking[weights.index(max(weights))].source if linking else None
     return refusal

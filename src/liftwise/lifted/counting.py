@@ -1,7 +1,7 @@
 """Compile a problem once, and evaluate it at whatever precision its answer needs."""
 
 import time
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager
 from itertools import count as naturals
 from math import prod
@@ -14,16 +14,17 @@ from liftwise.arithmetic.lanes import spread
 from liftwise.arithmetic.rounding import is_certified
 from liftwise.arithmetic.systems import Arithmetic, Balls, Rationals, Residues
 from liftwise.arithmetic.tape import plain
-from liftwise.errors import Source, UnansweredError
+from liftwise.errors import OutOfTimeError, Source, UnansweredError
 from liftwise.lifted.compiler import Compiler, NotLiftedError, Work
 from liftwise.lifted.evaluation import Evaluation
 from liftwise.lifted.rules import RULES
 from liftwise.lifted.rules.recursion import clause_cut
 from liftwise.lifted.theory import Theory
-from liftwise.lifted.translation.encoding import Strategy, encode
+from liftwise.lifted.translation.encoding import encode
 from liftwise.lifted.translation.layout import Object
 from liftwise.lifted.translation.shattering import Shattering, Target, Worlds
 from liftwise.lifted.translation.sorts import base_type, separate_sorts
+from liftwise.lifted.translation.strategies import strategies
 from liftwise.limits import Budget
 from liftwise.logic.formulas import Atom
 from liftwise.logic.problem import Problem
@@ -38,7 +39,6 @@ class Setting(NamedTuple):
 
     exact: bool
     budget: Budget
-    strategies: Callable[[Problem], Iterable[Strategy]]
 
 
 class CompiledProblem:
@@ -52,7 +52,7 @@ class CompiledProblem:
     ) -> None:
         self._exact, self._budget = setting.exact, setting.budget
         refusals, tried, work = [], [], Work()
-        for strategy in setting.strategies(problem):
+        for strategy in strategies(problem):
             self.encoding = encode(problem, strategy, not worlds, self._budget)
             if (parts := self.encoding.parts) in tried:
                 continue
@@ -156,7 +156,7 @@ class CompiledProblem:
                     fix="Try smaller sizes with --domain.",
                 )
             elif seconds > self._budget.seconds_left:
-                raise UnansweredError(
+                raise OutOfTimeError(
                     f"the time limit of {self._budget.seconds:g} s is too short for the further "
                     "pass, at a higher precision, that this answer needs",
                     fix="Raise --time-limit, or try smaller sizes with --domain.",

@@ -6,13 +6,9 @@ from typing import TYPE_CHECKING
 
 from liftwise.arithmetic import Number
 from liftwise.arithmetic.rounding import log_decimal, ratio, sign_of, to_float, to_fraction
-from liftwise.errors import UnansweredError
 from liftwise.lifted.counting import CompiledProblem, Setting
 from liftwise.lifted.distributions import distribution
 from liftwise.lifted.marginals import Marginals
-from liftwise.lifted.translation.preparation import SMALL_TYPE, small_types
-from liftwise.lifted.translation.strategies import grounding, lifting
-from liftwise.limits import MAX_ANSWERS, magnitude
 from liftwise.logic.formulas import (
     Atom,
     Counting,
@@ -22,7 +18,7 @@ from liftwise.logic.formulas import (
     atom_text,
     free_variables,
 )
-from liftwise.logic.groundings import groundings, object_text, row_count
+from liftwise.logic.groundings import check_answer_count, groundings, object_text, row_count
 from liftwise.logic.model import Predicate
 from liftwise.logic.populations import display_name
 from liftwise.logic.problem import Problem
@@ -46,31 +42,22 @@ _FORMULA = "the query"  # Names a formula with free variables; no user's predica
 
 
 class LiftedEngine:
-    strategies = staticmethod(lifting)
-
     def __init__(self, request: Request) -> None:
-        self._setting = Setting(request.exact, request.budget, self.strategies)
+        self._setting = Setting(request.exact, request.budget)
         self._seed = request.seed
 
-    def _admit(self, problem: Problem) -> None:
-        """Refuse at once a problem that this engine should not try."""
+    def is_possible(self, problem: Problem) -> bool:
+        return self.count(problem).sign != 0
 
     def count(self, problem: Problem) -> CountResult:
-        self._admit(problem)
         total = CompiledProblem(problem, self._setting).count()
         fraction = to_fraction(total) if self._setting.exact else None
         return CountResult(log_count=log_decimal(total), sign=sign_of(total), count=fraction)
 
     def query(self, problem: Problem, queries: Sequence[Query]) -> QueryResult | None:
         """The answers, or None if the count is zero."""
-        self._admit(problem)
         for query in queries:
-            if (rows := row_count(problem, free_variables(query.formula))) > MAX_ANSWERS:
-                raise UnansweredError(
-                    f"this query has {magnitude(rows)} answers, and the limit is {MAX_ANSWERS:,}",
-                    query.source,
-                    "Put constants in place of some variables.",
-                )
+            check_answer_count(problem, query)
         literals = filter(None, (as_literal(query.formula) for query in queries))
         targets = {(atom.predicate, sign) for atom, sign in literals}
         marginals = Marginals(problem, targets, self._setting)
@@ -106,13 +93,11 @@ class LiftedEngine:
         # Loads NumPy, which counting never needs.
         from liftwise.lifted.worlds.finder import WorldFinder
 
-        self._admit(problem)
         return WorldFinder(problem, queries, self._setting, seed)
 
     def explain(self, problem: Problem) -> Explanation:
         from liftwise.lifted.explanation import explanation  # Other verbs need not load it.
 
-        self._admit(problem)
         return explanation(CompiledProblem(problem, self._setting))
 
     def _round(self, probability: Number) -> Probability:
@@ -171,19 +156,3 @@ class LiftedEngine:
                 names = map(display_name, arguments)
                 bindings = {v.name: name for v, name in zip(variables, names, strict=True)}
                 yield Answer(query.source.text, probability, bindings, count)
-
-
-class ExpandingEngine(LiftedEngine):
-    """The same rules on a small model whose types are all expanded, which is grounding it."""
-
-    MAX_ATOMS = 200
-    strategies = staticmethod(grounding)
-
-    def _admit(self, problem: Problem) -> None:
-        atoms = sum(map(problem.atom_count, problem.predicates))
-        if atoms > self.MAX_ATOMS or small_types(problem) != problem.populations.keys():
-            raise UnansweredError(
-                f"grounding takes at most {self.MAX_ATOMS} atoms, over types of at most "
-                f"{SMALL_TYPE} objects without an order",
-                fix="Try --method lifted, or smaller sizes with --domain.",
-            )

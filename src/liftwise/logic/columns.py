@@ -110,6 +110,12 @@ class Columns(FactTable):
     def column(self, position: int) -> Iterable[str]:
         return self.names[position]
 
+    def distinct_links(self, position: int) -> int:
+        links, random = np.exp(self.logs[:, 0]) + 1, np.random.default_rng(0)
+        for other, (names, codes) in enumerate(zip(self.names, self.codes, strict=True)):
+            links *= 1 if other == position else random.random(len(names))[codes]
+        return len(np.unique(np.bincount(self.codes[position], links).astype(np.float32)))
+
     def first_doubtful(self) -> Fact | None:
         doubtful = np.flatnonzero(self.logs[:, 0] != 0)
         return next(iter(self.facts(doubtful[:1]).values()), None)

@@ -46,6 +46,10 @@ class FactTable(Mapping[Arguments, Fact]):
     def column(self, position: int) -> Iterable[str]: ...
 
     @abstractmethod
+    def distinct_links(self, position: int) -> int:
+        """About how many objects in one argument differ in what they are listed with."""
+
+    @abstractmethod
     def first_doubtful(self) -> Fact | None: ...
 
     @abstractmethod

@@ -3,9 +3,12 @@
 from collections.abc import Iterator, Sequence
 from math import prod
 
-from liftwise.logic.formulas import Variable, constant_text
+from liftwise.errors import UnansweredError
+from liftwise.limits import MAX_ANSWERS, magnitude
+from liftwise.logic.formulas import Variable, constant_text, free_variables
 from liftwise.logic.populations import display_name, stand_in, stand_in_number
 from liftwise.logic.problem import Problem
+from liftwise.logic.queries import Query
 
 
 def row_count(problem: Problem, variables: Sequence[Variable]) -> int:
@@ -36,3 +39,22 @@ def groundings(
 def object_text(name: str, problem: Problem) -> str:
     is_named = stand_in_number(name) is None
     return constant_text(name, problem.naming) if is_named else display_name(name)
+
+
+def world_text(type_name: str, name: str, problem: Problem) -> str:
+    """In a world, an unnamed object gets a name that no other has, so that it reads back."""
+    if (number := stand_in_number(name)) is not None:
+        stem = type_name.capitalize() if problem.naming == "lower" else type_name.lower()
+        name = f"{stem}{number + 1}"
+        while name in problem.objects(type_name):
+            name += "_"
+    return constant_text(name, problem.naming)
+
+
+def check_answer_count(problem: Problem, query: Query) -> None:
+    if (rows := row_count(problem, free_variables(query.formula))) > MAX_ANSWERS:
+        raise UnansweredError(
+            f"this query has {magnitude(rows)} answers, and the limit is {MAX_ANSWERS:,}",
+            query.source,
+            "Put constants in place of some variables.",
+        )

@@ -13,7 +13,6 @@ from typing import NamedTuple, TypeAlias
 
 from liftwise.errors import Source
 from liftwise.lifted.translation.narrowing import SIMPLE_REWRITES, Rewrite, narrowed
-from liftwise.lifted.translation.preparation import Preparer, exactly_one
 from liftwise.limits import Budget
 from liftwise.logic.evidence import IS_FALSE, IS_TRUE, IS_UNKNOWN
 from liftwise.logic.formulas import (
@@ -37,6 +36,7 @@ from liftwise.logic.formulas import (
     subformulas,
 )
 from liftwise.logic.model import Arguments, Factor, Order, Rational, Rule
+from liftwise.logic.preparation import Preparer, exactly_one
 from liftwise.logic.problem import Problem
 
 Weight: TypeAlias = Rational | Factor

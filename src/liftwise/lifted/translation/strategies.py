@@ -4,22 +4,17 @@ from collections.abc import Iterator
 
 from liftwise.lifted.translation.encoding import Strategy
 from liftwise.lifted.translation.narrowing import ALL_REWRITES
-from liftwise.lifted.translation.preparation import (
+from liftwise.logic.formulas import width
+from liftwise.logic.preparation import (
     choose_expansions,
     narrowing_expansions,
-    small_types,
 )
-from liftwise.logic.formulas import width
 from liftwise.logic.problem import Problem
 
 _FEW_NAMED = 6  # Expanding a type this small is tried before any rule for more variables.
 
 
-def grounding(problem: Problem) -> Iterator[Strategy]:
-    yield Strategy(small_types(problem), ())
-
-
-def lifting(problem: Problem) -> Iterator[Strategy]:
+def strategies(problem: Problem) -> Iterator[Strategy]:
     """In the order in which to try them."""
     needed, narrowing = choose_expansions(problem), narrowing_expansions(problem)
     extra = [problem.populations[name] for name in narrowing - needed]

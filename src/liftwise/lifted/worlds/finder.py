@@ -22,12 +22,11 @@ from liftwise.logic.formulas import (
     Constant,
     Term,
     atom_text,
-    constant_text,
     constants_in,
     free_variables,
 )
+from liftwise.logic.groundings import world_text
 from liftwise.logic.model import Arguments
-from liftwise.logic.populations import stand_in_number
 from liftwise.logic.problem import Problem
 from liftwise.logic.queries import Query
 from liftwise.logic.results import MapResult, SampleResult
@@ -151,19 +150,9 @@ class WorldFinder:
                 objects = list(zip(problem.predicates[name].types, arguments, strict=True))
                 for one in objects:
                     if one not in spelt:
-                        spelt[one] = constant_text(self._name(*one), problem.naming)
+                        spelt[one] = world_text(*one, problem)
                 texts.append(atom_text(name, map(spelt.__getitem__, objects)))
         return tuple(sorted(texts))
-
-    def _name(self, type_name: str, name: str) -> str:
-        """An unnamed object gets a name that no other has, so that a world reads back."""
-        if (number := stand_in_number(name)) is None:
-            return name
-        stem = type_name.capitalize() if self._problem.naming == "lower" else type_name.lower()
-        name = f"{stem}{number + 1}"
-        while name in self._problem.objects(type_name):
-            name += "_"
-        return name
 
 
 def _match(pattern: Atom, arguments: Arguments) -> dict[Term, str] | None:

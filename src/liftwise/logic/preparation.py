@@ -9,12 +9,12 @@ from itertools import combinations, product
 from math import comb, prod
 
 from liftwise.limits import Budget
+from liftwise.logic.declarations import exactly_one
 from liftwise.logic.formulas import (
     FALSE,
     TRUE,
     Among,
     And,
-    Atom,
     Bounds,
     Constant,
     Counting,
@@ -25,14 +25,12 @@ from liftwise.logic.formulas import (
     Or,
     Term,
     Variable,
-    compare,
     free_variables,
     rebuild,
     subformulas,
     substitute,
     sum_range,
 )
-from liftwise.logic.model import Predicate
 from liftwise.logic.normal_forms import comparison, join, negation, quantified
 from liftwise.logic.problem import Problem
 
@@ -75,12 +73,6 @@ def narrowing_expansions(problem: Problem) -> set[str]:
             if name in types and sum(kind not in chosen for kind in types) > 2:
                 chosen.add(name)
     return chosen
-
-
-def exactly_one(predicate: Predicate) -> Formula:
-    terms = tuple(Variable(f"x{i}", type_name) for i, type_name in enumerate(predicate.types))
-    values = tuple(terms[position] for position in predicate.exactly_one)
-    return compare([(1, Exists(values, Atom(predicate.name, terms)))], "=", 1)
 
 
 class Preparer:

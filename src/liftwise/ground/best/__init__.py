@@ -1,0 +1,1 @@
+"""The best world of a network."""

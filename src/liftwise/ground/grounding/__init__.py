@@ -1,0 +1,1 @@
+"""From a problem to a network, by SQL joins."""

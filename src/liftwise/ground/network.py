@@ -1,0 +1,125 @@
+"""A ground model: a circuit over atoms, in which any literal may carry a weight.
+
+Node 0 is the constant true, then come the atoms, then the gates, each after its inputs. Literal
+`2 * node` says that the node is true, and `2 * node + 1` that it is false. A gate is true when a
+weighted sum of literals lies within its bounds, which covers and, or, and counting alike.
+"""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from liftwise.logic.arrays import Flags, Floats, Integers, owners, starts_of
+
+TRUE, FALSE = 0, 1
+"""The two literals of node 0."""
+UNKNOWN = -1
+
+
+class LazyRule(NamedTuple):
+    """A conjunction with too many groundings to list. Each that holds adds `log` to a world."""
+
+    sizes: Integers
+    """Of its variables."""
+    strides: Integers
+    """By literal and variable. A grounding's place in a table is its product with a row."""
+    tables: tuple[Integers, ...]
+    """For each literal, the ground literal at each place."""
+    log: float
+    """Minus infinity for a hard rule."""
+
+    def nodes(self) -> Integers:
+        literals = np.concatenate(self.tables)
+        return literals[literals > FALSE] >> 1
+
+
+@dataclass(frozen=True)
+class Network:
+    variables: Integers
+    """The first atom of each variable, then the first gate. Where a variable has several atoms,
+    exactly one of them is true."""
+    starts: Integers
+    """For each node and one more, where its inputs start."""
+    inputs: Integers
+    coefficients: Integers
+    """Positive, one for each input."""
+    low: Integers
+    high: Integers
+    logs: Floats
+    """The log weight of each literal: at most zero, and minus infinity where it is forbidden."""
+    asked: Flags
+    """The nodes whose probabilities are wanted."""
+    tallied: Flags
+    """Gates that are always true, and of which the distribution of `sum - low` is wanted."""
+    origin: Integers
+    """Each node's number in the network that was first built."""
+    lazy: tuple[LazyRule, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.low)
+
+    @property
+    def first_gate(self) -> int:
+        return int(self.variables[-1])
+
+    @cached_property
+    def readers(self) -> Integers:
+        """The gate of each input."""
+        return owners(self.starts)
+
+    @cached_property
+    def totals(self) -> Integers:
+        """The greatest sum of each node."""
+        return np.diff(starts_of(self.coefficients)[self.starts])
+
+    @property
+    def hard(self) -> Flags:
+        """The nodes that must have one value."""
+        hard: Flags = np.isinf(self.logs[::2] + self.logs[1::2])
+        hard[0] = False
+        return hard
+
+    @cached_property
+    def slots(self) -> Integers:
+        """Where each tally's sums start among the *outcomes*, which begin with the literals."""
+        return 2 * len(self) + starts_of(self.totals[self.tallied] + 1)
+
+    def part(self, chosen: Flags) -> "Network":
+        """Some whole components."""
+        kept = chosen.copy()
+        kept[0] = True
+        firsts = self.variables[:-1]
+        counts = np.diff(self.variables)[kept[firsts]]
+        return self.renumbered(np.flatnonzero(kept), counts, np.full(len(self), UNKNOWN))
+
+    def renumbered(self, order: Integers, atom_counts: Integers, known: Integers) -> "Network":
+        """Only the nodes in `order`, with the known values of any node put into its readers."""
+        literals = np.full((len(self), 2), FALSE)
+        literals[order] = np.arange(2 * len(order)).reshape(-1, 2)
+        literals[known == 1], literals[known == 0] = (TRUE, FALSE), (FALSE, TRUE)
+        is_read = np.zeros(len(self), bool)
+        is_read[order] = True
+        inputs = literals.ravel()[self.inputs]
+        certain = np.diff(starts_of(self.coefficients * (inputs == TRUE))[self.starts])
+        live = is_read[self.readers] & (inputs > FALSE)
+        lazy = (
+            rule._replace(tables=tuple(literals.ravel()[table] for table in rule.tables))
+            for rule in self.lazy
+            if is_read[rule.nodes()].any()
+        )
+        return replace(
+            self,
+            variables=1 + starts_of(atom_counts),
+            starts=starts_of(np.bincount(self.readers[live], minlength=len(self))[order]),
+            inputs=inputs[live],
+            coefficients=self.coefficients[live],
+            low=(self.low - certain)[order],
+            high=(self.high - certain)[order],
+            logs=self.logs.reshape(-1, 2)[order].ravel(),
+            asked=self.asked[order],
+            tallied=self.tallied[order],
+            origin=self.origin[order],
+            lazy=tuple(lazy),
+        )

@@ -1,0 +1,179 @@
+"""Chains on a network: start them far apart in possible worlds, then estimate, draw or anneal."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from liftwise.errors import UnansweredError
+from liftwise.ground.best.program import any_world
+from liftwise.ground.network import Network
+from liftwise.ground.sampling import moves
+from liftwise.ground.sampling.convergence import Runner, group_count
+from liftwise.ground.sampling.lanes import ALL, LANES, streams
+from liftwise.ground.sampling.lazy import LazyRules, true_groundings
+from liftwise.ground.sampling.wiring import Ties, Wiring, wire
+from liftwise.ground.structure import evaluate
+from liftwise.limits import Budget
+from liftwise.logic.arrays import Floats, Integers, sums_by
+
+_SEARCH_ROUNDS = 5  # Of doubling length, before the integer program is asked for starts.
+_SOLVED_STARTS = 8
+_COOLINGS = (1, 8, 64)  # Sweeps at each temperature.
+_BITS = np.arange(LANES)
+
+
+class _Group:
+    def __init__(
+        self,
+        network: Network,
+        wired: tuple[Wiring, Ties, LazyRules],
+        empty: Integers,
+        random: np.random.Generator,
+    ) -> None:
+        self._net, self._ties, self._lazy = net, _, lazy = wired
+        truths = np.stack([empty, 1 - empty], axis=1).ravel()
+        sums = sums_by(network.readers, network.coefficients * truths[network.inputs], len(network))
+        options, rows = max(np.diff(net.variables).max(initial=2), 2), len(net.gates)
+        outcomes = network.first_gate + rows + network.slots[-1] - network.slots[0]
+        integers = partial(np.zeros, dtype=np.int64)
+        self._chains = moves.Chains(
+            state=truths * ALL,
+            sums=np.repeat(sums[net.gates, None], LANES, axis=1),
+            random=streams(random),
+            estimates=np.zeros((outcomes, LANES)),
+            scores=np.zeros((options, 3, LANES)),
+            logs=np.zeros((options + 1, LANES)),
+            picks=integers(LANES),
+            counts=integers(LANES),
+            scratch=integers((2, max(lazy.sizes.max(initial=1), lazy.sizes.shape[1]))),
+            pending=integers(rows),
+            is_pending=integers(rows),
+            window=integers(len(self._ties.tied)),
+            saved=integers(network.first_gate),
+        )
+        self.cold = 1.0
+
+    def run(self, sweeps: int, effort: int) -> None:
+        # Joint moves are dear, so there are few until the chains show that they need them.
+        tied = len(self._ties.tied)
+        count = -(-tied * 2 ** min(effort, 6) // 128) if tied > 1 else 0
+        moves.sweep(self._net, self._ties, self._lazy, self._chains, sweeps, count, self.cold)
+
+    def clear(self) -> None:
+        self._chains.estimates[:] = 0
+
+    def moments(self) -> Floats:
+        totals = self._chains.estimates
+        return np.stack([totals.sum(axis=1), np.einsum("ij,ij->i", totals, totals)])
+
+    def load(self, atoms: Integers) -> None:
+        """A row for each lane."""
+        masks = np.zeros(atoms.shape[1], np.int64)
+        for lane, row in enumerate(atoms):
+            masks |= row.astype(np.int64) << lane
+        moves.load(self._net, self._lazy, self._chains, masks)
+
+    def atoms(self) -> Integers:
+        masks = self._chains.state[: 2 * self._net.variables[-1] : 2]
+        return np.stack([(masks >> lane & 1).astype(np.int8) for lane in _BITS])
+
+    def scores(self) -> Floats:
+        """By row and lane, over the world in which every atom is false."""
+        moves.score_worlds(self._net, self._lazy, self._chains)
+        return -self._chains.scores[0]
+
+
+class NetworkChains:
+    def __init__(self, network: Network, random: np.random.Generator, budget: Budget) -> None:
+        self._network, self._random, self._budget = network, random, budget
+        visits = sum(
+            len(rule.tables) ** 2 * np.prod(rule.sizes, dtype=float) for rule in network.lazy
+        )
+        budget.forecast(visits / 50, "sampling with rules that have so many groundings")
+        wired, self._empty = wire(network), np.zeros(len(network), np.int64)
+        evaluate(network, self._empty)
+        self._gates = wired[0].gates
+        size = 8 * LANES * (network.first_gate + 2 * len(self._gates)) + 16 * len(network)
+        self._groups = [
+            _Group(network, wired, self._empty, random) for _ in range(group_count(size, budget))
+        ]
+        self.runner = Runner(self._groups, len(self.outcomes()), budget)
+        for group in self._groups:
+            group.load(self._scattered())
+
+    def _scattered(self) -> Integers:
+        """From nearly all false to nearly all true, and from all one value to all different."""
+        firsts, counts = self._network.variables[:-1], np.diff(self._network.variables)
+        atoms = np.zeros((LANES, self._network.first_gate), np.int8)
+        for row, bias in zip(atoms, np.linspace(0, 1, LANES), strict=True):
+            is_biased = self._random.random(len(counts)) < bias
+            favourite = self._random.integers(2**31) % counts
+            values = np.where(is_biased, favourite, self._random.integers(counts))
+            row[firsts + values] = is_biased | (counts > 1)
+        return atoms
+
+    def _scores(self) -> Floats:
+        return np.concatenate([group.scores() for group in self._groups], axis=1)
+
+    def atoms(self) -> Integers:
+        """A row for each chain."""
+        return np.concatenate([group.atoms() for group in self._groups])
+
+    def _spread(self, starts: Integers) -> None:
+        for number, group in enumerate(self._groups):
+            group.load(starts[(number * LANES + _BITS) % len(starts)])
+
+    def start(self) -> bool:
+        """Bring every chain to a world that keeps all hard rules. False if there is none."""
+        network = self._network
+        hard = [rule for rule in network.lazy if np.isinf(rule.log)]
+        if not (hard or network.hard.any()):
+            return True
+        broken = np.isinf(network.logs[2 * np.arange(len(network)) + 1 - self._empty]).sum()
+        broken += sum(true_groundings(rule, self._empty)[0] for rule in hard)
+        for effort in range(_SEARCH_ROUNDS):
+            self.runner.effort = effort + 2
+            self.runner.run(2 << effort)
+            if (is_possible := self._scores()[moves.BROKEN] + broken == 0).all():
+                return True
+        # Chains that are stuck must be seen to disagree, so they need many different starts.
+        starts = list(self.atoms()[is_possible])
+        for _ in range(_SOLVED_STARTS - len(starts)):
+            if (world := any_world(network, self._budget, self._random)) is None:
+                return False
+            starts.append(world[: network.first_gate])
+        self._spread(np.stack(starts))
+        return True
+
+    def outcomes(self) -> Integers:
+        """The outcome of the network that each estimate is of."""
+        network = self._network
+        nodes = np.concatenate([np.arange(network.first_gate), self._gates])
+        return np.concatenate([2 * nodes, np.arange(network.slots[0], network.slots[-1])])
+
+    def draws(self) -> Iterator[Integers]:
+        """Endless worlds. A chain runs between draws for as long as it took to forget its start."""
+        self.runner.warm_up()
+        while self.runner.run(self.runner.warm_up_sweeps):
+            yield from self.atoms()
+        raise UnansweredError(
+            f"the time limit of {self._budget.seconds:g} s ran out while drawing worlds",
+            fix="Raise --time-limit, or ask for fewer.",
+        )
+
+    def annealed(self) -> Iterator[Integers]:
+        """The best world at the end of each of some ever slower coolings."""
+        self.runner.effort, has_time = 4, True
+        for sweeps in _COOLINGS:
+            for cold in [*np.geomspace(0.5, 20, 15).tolist(), 1e9]:
+                for group in self._groups:
+                    group.cold = cold
+                has_time = has_time and self.runner.run(sweeps)
+            self.runner.on_all(lambda group: group.run(2, 0))
+            world = np.zeros(len(self._network), np.int64)
+            world[: self._network.first_gate] = self.atoms()[self._scores()[moves.CAPPED].argmax()]
+            evaluate(self._network, world)
+            yield world
+            if not has_time:
+                break
