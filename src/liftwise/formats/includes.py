@@ -7,9 +7,7 @@ from pathlib import Path
 
 from liftwise.errors import InputError, Source
 from liftwise.formats.files import Document, read_text
-from liftwise.limits import MAX_MODEL_BYTES
-
-MAX_INCLUDE_DEPTH = 20
+from liftwise.limits import MAX_INCLUDE_DEPTH, MAX_MODEL_BYTES
 
 
 class Includes:

@@ -8,10 +8,9 @@ from liftwise.errors import InputError
 from liftwise.formats.sizes import at_sizes
 from liftwise.formats.terms import TermParser
 from liftwise.formats.tokens import Tokens
+from liftwise.limits import MAX_STARS
 from liftwise.logic.formulas import Counting, Formula, Not, Variable
 from liftwise.logic.model import Factor, Rule
-
-MAX_STARS = 10
 
 
 class RuleParser(TermParser):

@@ -3,9 +3,9 @@
 from liftwise.errors import InputError
 from liftwise.formats.formulas import FormulaParser
 from liftwise.formats.tokens import Tokens
+from liftwise.limits import MAX_TERM_NESTING
 from liftwise.logic.formulas import Call, Constant, Formula, Naming, Term, Variable, terms_in
 
-MAX_TERM_NESTING = 50
 _SUMS, _PRODUCTS = ("+", "-"), ("*", "/", "%")
 _NAMES = ("name", "number", "string")
 

@@ -8,6 +8,7 @@ from math import prod
 from typing import TypeAlias
 
 from liftwise.errors import InputError, Source
+from liftwise.limits import MAX_CLAUSES
 from liftwise.logic.formulas import (
     And,
     Constant,
@@ -25,7 +26,6 @@ from liftwise.logic.formulas import (
 from liftwise.logic.model import Factor, Rule
 from liftwise.logic.populations import Population
 
-MAX_CLAUSES = 10_000
 _Clause: TypeAlias = tuple[Formula, ...]
 _FIX = "Write the clauses out, or keep the formula whole with --format mln."
 

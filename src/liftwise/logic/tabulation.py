@@ -6,7 +6,7 @@ from math import prod
 from typing import NamedTuple, TypeVar
 
 from liftwise.errors import InputError, Source, UnansweredError
-from liftwise.limits import magnitude
+from liftwise.limits import MAX_EVALUATIONS, magnitude
 from liftwise.logic.evidence import IS_TRUE
 from liftwise.logic.formulas import (
     FALSE,
@@ -28,7 +28,6 @@ from liftwise.logic.model import Arguments, Fact, Facts, Model, Predicate
 from liftwise.logic.operations import UndefinedError, UnknownError
 from liftwise.logic.populations import Population, stand_in
 
-MAX_EVALUATIONS = 3_000_000
 Result = TypeVar("Result")
 
 
