@@ -111,6 +111,7 @@ def test_an_empty_table_is_evidence(text):
         ("Knows", "whom,who\nAnna,Bob\n", "suggest another order"),
         ("Knows", "person_2,person_1\nAnna,Bob\n", "suggest another order"),
         ("Smokes", "id,name,truth\n1,Anna,1\n", "Smokes takes 1 argument"),
+        ("Smokes", '"who\nAnna\n', "Smokes.csv:1: a quoted cell"),
         ("Takes", "course,who\nLogic,Anna\n", "do not follow the arguments"),
         ("Smoke", "who\nAnna\n", "Smoke.csv: unknown predicate Smoke"),
         ("Smokes", "who,prob\nAnna,0\nBob,1.5\n", "Smokes.csv:3: 1.5 is not a probability"),
@@ -152,6 +153,11 @@ def test_what_may_be_misread_is_noted(text, noted):
 def test_a_frame_that_lost_its_first_row_is_noted():
     frame = pd.read_csv(save("Knows.csv", "Anna,Bob\nBob,Anna\n"))
     assert "named like a fact" in DATA.count(evidence={"Knows": frame}).notes[0]
+
+
+def test_ids_too_long_for_their_floats_are_refused():
+    with pytest.raises(InputError, match="rounded number"):
+        DATA.count(evidence={"Smokes": pd.DataFrame({"id": [2**53 + 1, None]})})
 
 
 def test_an_accent_is_the_same_however_it_is_typed():

@@ -76,9 +76,9 @@ class _Gatherer:
         elif isinstance(item, Mapping):
             for name, table in item.items():
                 if isinstance(table, str | os.PathLike):
-                    self._tables.read_file(Path(table), name)
+                    self._tables.read_file(Path(table), str(name))
                 else:
-                    self._tables.read_frame(table, name)
+                    self._tables.read_frame(table, str(name))
         elif not isinstance(item, Path):
             fix = 'Give a table with its predicate, as in evidence={"Friends": table}.'
             raise InputError(f"a {type(item).__name__} is not evidence by itself", fix=fix)

@@ -4,7 +4,6 @@ import csv
 import re
 import shutil
 from collections.abc import Callable, Sequence
-from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,6 +19,9 @@ MAX_TABLE_BYTES = 4000 * 10**6
 MAX_TABLE_ROWS = 500_000_000
 _HEAD_CHARACTERS = 100_000
 _HEAD_ROWS = 100
+_OPEN_QUOTE = "a quoted cell does not end properly"
+_CLOSE_QUOTE = 'Close the quotation at the end of the cell, and write "" for a quote inside it.'
+_FLOAT_BITS = {"FLOAT": 24, "DOUBLE": 53}
 
 
 class Sheet(NamedTuple):
@@ -37,10 +39,17 @@ def load_text(space: Workspace, path: Path, predicate: Callable[[], Predicate]) 
     text = read_text(path, MAX_TABLE_BYTES)
     head = text[:_HEAD_CHARACTERS].split("\n")
     rows = _first_rows(head, str(path), "\t,;|" if path.suffix.lower() == ".tsv" else ",;\t|")
+    if not rows and len(text) > _HEAD_CHARACTERS:
+        raise InputError("there is no header near its start", Source(str(path)))
     if not rows:
         return Sheet(space.database, Line(Source(str(path)), ()), titles=())
     place = 0 if is_mixed(rows[0][0]) else find_header([row[0] for row in rows], predicate())
     header, separator, last_line = rows[place]
+    if (
+        last_line > header.source.line
+        and "".join(head[header.source.line - 1 : last_line]).count('"') % 2
+    ):
+        raise InputError(_OPEN_QUOTE, header.source, _CLOSE_QUOTE)
     text = text[sum(map(len, head[:last_line])) + last_line - 1 :]
     # DuckDB drops empty lines, but keeps blank ones, so that a row's number gives its line.
     space.scratch.write_bytes(re.sub("\n(?=\n)", "\n ", text)[1:].encode())
@@ -64,7 +73,7 @@ def _first_rows(lines: Sequence[str], file: str, separators: str) -> list[tuple[
     splits: dict[int, list[tuple[Line, str, int]]] = {}
     for separator in separators:
         reader, start = csv.reader(lines, delimiter=separator, skipinitialspace=True), 0
-        for cells in islice(reader, len(lines)):
+        for cells in reader:
             line = Line(Source(file, start + 1, lines[start]), [cell.strip() for cell in cells])
             if lines[start].strip(f' "\N{NO-BREAK SPACE}{separators}'):
                 splits.setdefault(start, []).append((line, separator, reader.line_num))
@@ -86,10 +95,11 @@ def _bad_row(error: duckdb.Error, file: str, lines_above: int) -> Exception:
         cause = f"this row has more columns than the header, which has {counts[1]}"
         return InputError(cause, source, "Put a cell that holds the separator in double quotes.")
     if "quoted new lines" in str(error):
-        return InputError("a quoted cell holds a line break", source, "Keep each row on one line.")
+        return InputError(
+            "a quoted cell holds a line break", source, "Close the quotation on this line."
+        )
     if "unterminated quote" in str(error):
-        fix = 'Close the quotation at the end of the cell, and write "" for a quote inside it.'
-        return InputError("a quoted cell does not end properly", source, fix)
+        return InputError(_OPEN_QUOTE, source, _CLOSE_QUOTE)
     return InputError("this row cannot be read", source, "Check that the file is a text table.")
 
 
@@ -104,7 +114,7 @@ def load_frame(space: Workspace, frame: object, label: str) -> Sheet:
         return Sheet(space.database, Line(Source(label), ()))
     try:
         space.database.register("frame", frame)
-    except duckdb.InvalidInputException:
+    except (duckdb.InvalidInputException, TypeError):
         fix = "Give a pandas or polars DataFrame, an Arrow table, or a path."
         raise InputError(f"a {type(frame).__name__} is not a table", Source(label), fix) from None
     return load_typed(space, "frame", label)
@@ -136,8 +146,13 @@ def load_typed(space: Workspace, table: str, label: str) -> Sheet:
 
 def _as_text(column: str, sql_type: str) -> str:
     """As the value would stand in a CSV file."""
-    if sql_type in ("DOUBLE", "FLOAT"):
-        return f"nullif({column}, 'NaN')::VARCHAR"
+    if bits := _FLOAT_BITS.get(sql_type):
+        # An integer that the float cannot hold is shown as rounded, so that it is refused.
+        return f"""CASE WHEN isnan({column}) THEN NULL
+            WHEN abs({column}) >= {2**bits} THEN printf('%e', {column})
+            ELSE {column}::VARCHAR END"""
+    if sql_type == "BLOB":
+        return f"decode({column})"
     if sql_type.startswith("TIMESTAMP"):  # pandas holds dates so.
         return f"regexp_replace({column}::VARCHAR, ' 00:00:00$', '')"
     return f"{column}::VARCHAR"

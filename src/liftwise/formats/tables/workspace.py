@@ -63,5 +63,9 @@ def workspace(file: str, budget: Budget, attach: Path | None = None) -> Iterator
             cause = re.sub(r"^[\w ]*Error: ", "", str(error)).partition("\n")[0]
             cause = cause.replace(str(Path(folder, "table")), file)
             raise InputError(f"cannot use it as a table: {cause}", Source(file)) from None
+        except RuntimeError as error:
+            if str(error) == "Query interrupted":  # This is how DuckDB reports Ctrl-C.
+                raise KeyboardInterrupt from None
+            raise
         finally:
             alarm.cancel()
