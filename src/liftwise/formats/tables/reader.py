@@ -12,7 +12,7 @@ from liftwise.formats.tables.cells import Cells
 from liftwise.formats.tables.doubts import Heading, odd_names
 from liftwise.formats.tables.headers import Layout, is_mixed, lay_out, lay_out_mixed
 from liftwise.formats.tables.workspace import workspace
-from liftwise.limits import Budget
+from liftwise.limits import MAX_TABLE_BYTES, Budget
 from liftwise.logic.columns import Columns, Rows
 from liftwise.logic.evidence import column
 from liftwise.logic.formulas import constants_in
@@ -35,7 +35,7 @@ class TableReader:
             check_file(path)
             self._read_database(path)
             return
-        size = check_file(path, sheets.MAX_TABLE_BYTES)
+        size = check_file(path, MAX_TABLE_BYTES)
         self._budget.reserve(_LEAST_GROWTH * size, f"reading {path}")
         predicate = partial(self._predicate, name, str(path))
         with workspace(str(path), self._budget) as space:

@@ -13,10 +13,9 @@ from liftwise.errors import InputError, Source
 from liftwise.formats.files import read_text
 from liftwise.formats.tables.headers import Line, find_header, is_mixed
 from liftwise.formats.tables.workspace import ATTACHED, Workspace, identifier, text_literal
+from liftwise.limits import MAX_TABLE_BYTES, MAX_TABLE_ROWS
 from liftwise.logic.model import Predicate
 
-MAX_TABLE_BYTES = 4000 * 10**6
-MAX_TABLE_ROWS = 500_000_000
 _HEAD_CHARACTERS = 100_000
 _HEAD_ROWS = 100
 _OPEN_QUOTE = "a quoted cell does not end properly"
