@@ -29,6 +29,13 @@ def test_an_open_predicate_is_summed_out_of_a_world():
     assert math.exp(result.log_likelihood) == pytest.approx(expected)
 
 
+def test_a_function_is_the_same_in_every_world():
+    model = liftwise.parse("p = {A, B}\nS(p)\np Mother(p)\n1 S(Mother(x)) => S(x)")
+    evidence = [Facts("B = Mother(A)\nB = Mother(B)"), {"S": pd.DataFrame({"who": ["A"]})}]
+    likelihood = math.exp(model.score(evidence=evidence).log_likelihood)
+    assert likelihood == pytest.approx(math.e / (3 * math.e + 1))
+
+
 def test_ties_are_one_threshold():
     assert average_precision([3, 2, 2, 1], [True, True, False, True]) == (1 + 2 / 3 + 3 / 4) / 3
     assert average_precision([1] * 4, [True, False, False, False]) == 0.25

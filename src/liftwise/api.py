@@ -133,9 +133,9 @@ class Model:
         return queries
 
     def _signatures(self, queries: Sequence[Query]) -> Signatures:
-        """Empty unless every query is an atom."""
+        """Empty unless every query is an atom of one of the model's own predicates."""
         names = [query.formula.predicate for query in queries if isinstance(query.formula, Atom)]
-        if len(names) < len(queries):
+        if len(names) < len(queries) or not self._definition.predicates.keys() >= set(names):
             return {}
         return {name: self._definition.predicates[name].types for name in names}
 

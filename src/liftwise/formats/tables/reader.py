@@ -67,6 +67,11 @@ class TableReader:
                     self._add(sheets.load_typed(space, reference, label), predicate)
 
     def _predicate(self, name: str, label: str) -> Predicate:
+        if name in self._model.functions:
+            fix = f"Give its values in a .db file, with lines such as: B = {name}(A)"
+            raise InputError(
+                f"{name} is a function, and tables hold predicates", Source(label), fix
+            )
         try:
             return self._model.predicate(name, Source(label))
         except InputError as error:
@@ -116,7 +121,7 @@ class TableReader:
         columns = (
             column(table, position)
             for predicate, table in facts.items()
-            for position, other in enumerate(model.predicates[predicate].types)
+            for position, other in enumerate(model.columns(predicate))
             if other == kind
         )
         in_rules = (constant.name for constant in constants if constant.type == kind)
