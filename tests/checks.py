@@ -14,20 +14,21 @@ import liftwise
 
 
 class Comparison:
-    def __init__(self, case, exact=False):
+    def __init__(self, case, exact=False, method="lifted"):
         self.case = case
+        self.digits = 13 if method == "lifted" else 12
         self.worlds = Worlds(case)
         print(model_text(case), facts_text(case), sep="\n---\n")  # Shown if the test fails.
         self.model = liftwise.parse(model_text(case))
         self.options = {
             "evidence": liftwise.Facts(facts_text(case)),
             "exact": exact,
-            "method": "lifted",
+            "method": method,
         }
 
     def check_count(self):
         result, expected = self.model.count(**self.options), self.worlds.weight()
-        assert (result.method, result.exact) == ("lifted", True)
+        assert (result.method, result.exact) == (self.options["method"], True)
         assert result.sign == (expected > 0) - (expected < 0)
         if self.options["exact"]:
             assert result.count == expected
@@ -43,10 +44,11 @@ class Comparison:
         for formula in formulas:
             self._check_query(formula)
 
-    def check_marginals(self):
+    def check_marginals(self, names=None):
         if not self.worlds.weight():
             return
-        answers = self.model.query(*self.case.predicates, **self.options)
+        names = sorted(names or self.case.predicates)
+        answers = self.model.query(*names, **self.options)
         seen = 0
         for answer in answers:
             name, _, inside = answer.query.rstrip(")").partition("(")
@@ -54,7 +56,7 @@ class Comparison:
             objects = tuple(self._object(*pair) for pair in zip(texts, types, strict=True))
             self._compare(answer, self.worlds.probability(("atom", name, objects)))
             seen += answer.groundings or 1
-        assert seen == sum(map(self._is_listed, self.worlds.holds))
+        assert seen == sum(self._is_listed(atom) for atom in self.worlds.holds if atom[0] in names)
 
     def check_distribution(self, terms):
         if not self.worlds.weight():
@@ -103,6 +105,24 @@ class Comparison:
     def _compare(self, answer, expected):
         distance = abs(Fraction(answer.probability) - Fraction(expected))
         assert distance <= answer.error + abs(Fraction(expected)) / 10**24, answer
-        assert answer.error <= abs(expected) / 10**13
+        assert answer.error <= abs(expected) / 10**self.digits
         if self.options["exact"]:
             assert answer.fraction == expected
+
+
+class SampledComparison(Comparison):
+    """Estimates must lie within five of their own standard errors."""
+
+    def __init__(self, case, seed):
+        super().__init__(case, method="mcmc")
+        self.options |= {"seed": seed, "accuracy": 0.005}
+
+    def _compare(self, answer, expected):
+        assert answer.error <= 0.005
+        assert abs(answer.probability - float(expected)) <= 5 * answer.error + 0.003, answer
+
+    def check_formula(self, formula):
+        if self.worlds.weight():
+            result = self.model.query(spell(("^", formula, formula)), **self.options)
+            assert (result.method, result.exact) == ("mcmc", False)
+            self._compare(result[0], self.worlds.probability(formula))

@@ -304,3 +304,51 @@ class S2FO2Generator(Generator):
 
 def _joined(connective, parts):
     return reduce(lambda left, right: (connective, left, right), parts)
+
+
+class LinkGenerator(Generator):
+    """Quantifier-free rules on one or two objects, with evidence on their relations."""
+
+    def declare(self):
+        random = self.random
+        sizes, predicates = random.choice(
+            [
+                ((3,), {"A": "p", "B": "p", "F": "pp"}),
+                ((3,), {"A": "p", "B": "p", "F": "pp"}),
+                ((4,), {"A": "p", "F": "pp"}),
+                ((2, 3), {"A": "p", "B": "q", "F": "qp", "G": "pp"}),
+                ((3, 3), {"A": "pq", "F": "pp"}),
+            ]
+        )
+        objects = {
+            t: [f"{'NU'[i >= named]}{t}{i}" for i in range(n)]
+            for t, n in zip("pq", sizes, strict=False)
+            for named in [random.randint(2, n)]
+        }
+        self._case = Case(objects, {name: tuple(types) for name, types in predicates.items()})
+
+    def case(self):
+        case, random = super().case(), self.random
+        case.exactly_one, case.rules = {}, []
+        own = [
+            ("atom", n, (f"{t[0]}{i}",))
+            for n, t in case.predicates.items()
+            if not t[1:]
+            for i in (0, 1)
+        ]
+        if not own:  # Each object has one of three classes.
+            case.exactly_one["A"], case.objects["q"] = [1], ["Nq0", "Nq1", "Nq2"]
+            case.closed.discard("A")
+            case.facts = {atom: mark for atom, mark in case.facts.items() if atom[0] != "A" or mark}
+            own = [("atom", "A", (f"p{i}", value)) for i in (0, 1) for value in ("q2", "Nq0")]
+        for _ in range(random.randint(1, 3)):
+            name = random.choice([n for n in "FG" if n in case.predicates])
+            x, y = (f"{t}{i}" for i, t in enumerate(case.predicates[name]))
+            pool = [atom for atom in own if atom[2][0] in (x, y)]
+            pool += [("atom", name, (y, x)), ("atom", name, (x, x)), ("=", x, y)] * (x[0] == y[0])
+            parts = [("atom", name, (x, y)), *random.sample(pool, random.randint(1, 2))]
+            parts = [("!", part) if random.random() < 0.5 else part for part in parts]
+            is_hard = self.rational or random.random() < 0.15
+            formula = _joined("v" if is_hard else random.choice(["v", "^", "<=>"]), parts)
+            case.rules.append((None if is_hard else random.choice(["0.8", "-0.5"]), formula))
+        return case

@@ -35,11 +35,11 @@ def test_the_recurrence_of_the_bell_numbers():
 
 def test_why_methods_declined():
     explanation = liftwise.parse(
-        "t = 99\nR(t, t)\nR(x, y) ^ R(y, z) => R(x, z).", name="m"
+        "t = 99999\nR(t, t)\nR(x, y) ^ R(y, z) => R(x, z).", name="m"
     ).explain()
     assert (explanation.method, explanation.exact) == ("none", False)
     assert explanation.declined["lifted"].startswith("m:3: no lifting rule")
-    assert "at most 200 atoms" in explanation.declined["ground"]
+    assert "grounding needs about" in explanation.declined["ground"]
 
 
 @pytest.mark.parametrize("seed", range(90))

@@ -16,16 +16,16 @@ from liftwise import InputError
 DRAWS = 400
 
 
-def small_case(seed):
+def small_case(seed, method):
     generator = [Generator, CountingGenerator, OrderGenerator][seed % 3](seed, signed=False)
     generator.max_atoms -= 4
-    comparison = Comparison(generator.case())
+    comparison = Comparison(generator.case(), method=method)
     del comparison.options["exact"]
     return comparison
 
 
-def check_samples(seed):
-    comparison = small_case(seed)
+def check_samples(seed, method="lifted"):
+    comparison = small_case(seed, method)
     worlds, total = comparison.worlds, comparison.worlds.weight()
     if not total:
         with pytest.raises(InputError, match="impossible"):
@@ -42,14 +42,15 @@ def check_samples(seed):
         assert abs(hits - DRAWS * chance) <= 5 * math.sqrt(DRAWS * abs(chance * (1 - chance))) + 5
 
 
-def check_best(seed):
-    comparison = small_case(seed)
+def check_best(seed, method="lifted"):
+    comparison = small_case(seed, method)
     weights = comparison.worlds.by_weight
     if not weights:
         with pytest.raises(InputError, match="impossible"):
             comparison.model.map(**comparison.options)
         return
-    result = comparison.model.map(**comparison.options)
+    result = comparison.model.map(**comparison.options, seed=seed)
+    assert result.optimal == result.exact == (result.gap == 0)
     best = max(decimal(scale).ln() + decimal(exponent) for scale, exponent in weights)
     world = comparison.world(result.true)  # Several, if its atoms do not fix the order.
     found = decimal(comparison.worlds.weight(world) / world.bit_count()).ln()
@@ -65,6 +66,25 @@ def test_samples(seed):
 @pytest.mark.parametrize("seed", range(300))
 def test_best_worlds(seed):
     check_best(seed)
+
+
+@pytest.mark.parametrize("method", ["ground", "mcmc"])
+@pytest.mark.parametrize("seed", range(2000, 2090))
+def test_worlds_of_a_grounding(seed, method):
+    check_samples(seed, method)
+    check_best(seed, method)
+
+
+@pytest.mark.usefixtures("nothing_narrow")
+@pytest.mark.parametrize("seed", range(3000, 3200))
+def test_best_worlds_by_integer_programs(seed):
+    check_best(seed, "ground")
+
+
+@pytest.mark.usefixtures("nothing_narrow", "always_lazy")
+@pytest.mark.parametrize("seed", range(4000, 4090))
+def test_best_worlds_with_lazy_rules(seed):
+    check_best(seed, "ground")
 
 
 @pytest.mark.usefixtures("always_search")

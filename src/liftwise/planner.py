@@ -162,11 +162,10 @@ class Planner:
             except UnansweredError as error:
                 refusal = _with_suspect(error, problem)
             # That a model is not of the special shape which an engine needs is no news.
-            if engine in (LiftedEngine, GroundEngine) or (
-                isinstance(refusal, OutOfTimeError) and method == "mcmc"
-            ):
+            is_news = isinstance(refusal, OutOfTimeError) and method == "mcmc"
+            if is_news or engine in (LiftedEngine, GroundEngine):
                 self._refusals.setdefault(method, refusal)
-        (_, first), *others = self._refusals.items()
+        (_, first), *others = (self._refusals or {method: refusal}).items()
         more = (f"Nor does {method} answer: {why.cause}." for method, why in others)
         raise UnansweredError(first.cause, first.source, "\n".join([first.fix, *more]).strip())
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liftwise.ground.kernels import advance, kernel
+from liftwise.ground.kernels import add_logs, advance, kernel
 from liftwise.ground.network import FALSE, TRUE, Network
 from liftwise.logic.arrays import Flags, Floats, Integers, distinct_rows, owners, starts_of
 
@@ -206,9 +206,10 @@ def _literal_logs(
     variable_of: Integers, value_of: Integers, starts: Integers, beliefs: Floats, logs: Floats
 ) -> None:
     for node in range(len(variable_of)):
-        if (variable := variable_of[node]) >= 0:
+        variable = variable_of[node]
+        if variable >= 0:
             logs[2 * node] = logs[2 * node + 1] = -np.inf
             # Subtracting from one would lose a tiny probability of being false.
             for value in range(starts[variable + 1] - starts[variable]):
                 literal = 2 * node + (value != value_of[node])
-                logs[literal] = np.logaddexp(logs[literal], beliefs[starts[variable] + value])
+                logs[literal] = add_logs(logs[literal], beliefs[starts[variable] + value])

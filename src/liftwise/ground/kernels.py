@@ -1,5 +1,9 @@
-"""How loops are compiled. The first use of each takes seconds, and is then cached on disk."""
+"""How loops are compiled. The first use of each takes seconds, and is then cached on disk.
 
+Kernels avoid `:=`, which numba cannot always type.
+"""
+
+import math
 import time
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -33,6 +37,12 @@ def advance(values: Integers, sizes: Integers, variables: Integers, first: int, 
             return True
         values[place] = 0
     return False
+
+
+@inner_kernel
+def add_logs(one: float, other: float) -> float:
+    high, low = max(one, other), min(one, other)
+    return high if low == -math.inf or low < high - 40 else high + math.log1p(math.exp(low - high))
 
 
 class _Stopwatch(event.Listener):

@@ -7,7 +7,7 @@ import numpy as np
 from liftwise.errors import UnansweredError
 from liftwise.ground.colours import Classes, refine
 from liftwise.ground.factors import FactorGraph, Scopes
-from liftwise.ground.kernels import advance, kernel
+from liftwise.ground.kernels import add_logs, advance, kernel
 from liftwise.ground.network import Network
 from liftwise.limits import Budget
 from liftwise.logic.arrays import Floats, Integers, starts_of
@@ -130,7 +130,7 @@ def _update(
             belief, size = belief_of[variables[edge]], sizes[variables[edge]]
             for value in range(size):
                 log = tops[place, value] + np.log(sums[place, value])
-                whole = np.logaddexp(whole, log) if damping == 1 else whole
+                whole = add_logs(whole, log) if damping == 1 else whole
                 tops[place, value] = log - incoming[place, value]
                 top = max(top, tops[place, value])
             logs[number] = whole

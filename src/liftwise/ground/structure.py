@@ -71,7 +71,8 @@ def _propagate(
             value = known[inputs[entry] >> 1]
             least += coefficients[entry] * (value == 1 - (inputs[entry] & 1))
             most += coefficients[entry] * (value != inputs[entry] & 1)
-        if (value := _truth(least, most, low[gate], high[gate])) != UNKNOWN:
+        value = _truth(least, most, low[gate], high[gate])
+        if value != UNKNOWN:
             if known[gate] == 1 - value:
                 return False
             known[gate], settled[gate] = value, True

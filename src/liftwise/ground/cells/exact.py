@@ -12,8 +12,9 @@ from itertools import combinations_with_replacement, product
 from math import prod
 
 import numpy as np
+from flint import fmpq, fmpz
 
-from liftwise.arithmetic import Number
+from liftwise.arithmetic import Number, may_be_nonzero
 from liftwise.arithmetic.systems import Arithmetic, Residues
 from liftwise.errors import UnansweredError
 from liftwise.ground.cells.questions import Target, own_kinds
@@ -128,7 +129,9 @@ class LinkedSum:
             for weight, group in zip(own[name][kind], self._classes[name], strict=True)
         ]
         for types, table in shared.items():
-            corrections = (table * numbers.rational(1) / table[0]).transpose(0, 2, 1)
+            corrections = (
+                table * np.fromiter(map(_inverse, table[0].flat), object).reshape(table[0].shape)
+            ).transpose(0, 2, 1)
             entries += list(corrections[self._cells.observed[types].kinds].ravel())
         return np.fromiter(entries, object)
 
@@ -198,10 +201,16 @@ class LinkedSum:
                         kind = self._nodes[node][1]
                         terms = zip(by_cell[node], parts[kind], own[name][kind], strict=True)
                         known[node] = idle * sum(
-                            w[tops[node]] * p / o for w, p, o in terms if not o == 0
-                        )  # noqa: SIM201
+                            w[tops[node]] * p * _inverse(o)
+                            for w, p, o in terms
+                            if may_be_nonzero(o)
+                        )
                     found.append(known[node])
         return found
+
+
+def _inverse(number: Number) -> Number:
+    return 1 / (fmpq(number) if isinstance(number, int | fmpz) else number)
 
 
 def _window(polynomial: Number, shift: int, degree: int, numbers: Arithmetic) -> Number:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from liftwise.ground.exact.ordering import Plan, bucket_size, find_places
-from liftwise.ground.kernels import kernel
+from liftwise.ground.kernels import add_logs, kernel
 from liftwise.limits import Budget
 from liftwise.logic.arrays import Floats, Integers, starts_of
 
@@ -63,12 +63,6 @@ def _product(plan: Plan, bucket: int, tables: Floats, joint: Floats, places: Int
 
 
 @kernel
-def _add_logs(one: float, other: float) -> float:
-    high, low = max(one, other), min(one, other)
-    return high if low < high - 40 or low == -np.inf else high + np.log1p(np.exp(low - high))
-
-
-@kernel
 def _upward(
     plan: Plan,
     first: int,
@@ -88,7 +82,7 @@ def _upward(
             total = -np.inf
             for entry in range(row * options, (row + 1) * options):
                 log = joint[entry]
-                total = max(total, log) if maximises else _add_logs(total, log)
+                total = max(total, log) if maximises else add_logs(total, log)
                 largest = max(largest, -log) if log > -np.inf else largest
             tables[start + row], top = total, max(top, total)
         # Every message peaks at zero, so that logs stay small and keep their digits.
@@ -117,7 +111,8 @@ def _downward(
         variable, start = plan.order[bucket], plan.offsets[plan.given + bucket]
         options = plan.sizes[variable]
         for row in range(size // options):
-            if (message := tables[start + row]) > -np.inf:
+            message = tables[start + row]
+            if message > -np.inf:
                 for entry in range(row * options, (row + 1) * options):
                     joint[entry] = joint[entry] - shifts[bucket] - message + outside[start + row]
         for value in range(options):
@@ -125,7 +120,8 @@ def _downward(
             places[value:size:options] = own
         _project(joint, places, size, beliefs, value_starts[variable], own + 1)
         for member in range(plan.bucket_starts[bucket], plan.bucket_starts[bucket + 1]):
-            if (table := plan.bucket_tables[member]) >= plan.given:
+            table = plan.bucket_tables[member]
+            if table >= plan.given:
                 find_places(plan, bucket, table, places)
                 _project(joint, places, size, outside, plan.offsets[table], plan.offsets[table + 1])
 

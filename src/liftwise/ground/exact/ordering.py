@@ -95,7 +95,8 @@ def _order(
     near = np.zeros(_MOST_BITS + 1, np.int64)
 
     def link(one: int, other: int) -> None:
-        if (key := min(one, other) * count + max(one, other)) not in links:
+        key = min(one, other) * count + max(one, other)
+        if key not in links:
             links.add(key)
             for source, target in (one, other), (other, one):
                 nexts.append(heads[source])

@@ -156,7 +156,9 @@ class Database:
             return [np.asarray(x) for x in self._connection.execute(sql).fetchnumpy().values()]
         except duckdb.InterruptException:
             self._budget.check("grounding")
-            raise KeyboardInterrupt from None
+            raise
+        except RuntimeError as error:  # This is how DuckDB reports Ctrl-C.
+            raise (KeyboardInterrupt if str(error) == "Query interrupted" else error) from None
         except duckdb.OutOfMemoryException:
             cause = f"grounding needs more than the memory limit of {self._budget.megabytes:g} MB"
             raise UnansweredError(cause, fix="Raise --memory-limit.") from None

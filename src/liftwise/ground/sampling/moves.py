@@ -182,9 +182,10 @@ def _neighbour(net: Wiring, ties: Ties, random: Streams, variable: int) -> int:
     """Up from a variable through tight gates, and down again to another."""
     first = net.variables[variable]
     node = first + below(random, net.variables[variable + 1] - first)
-    while (count := ties.up_starts[node + 1] - ties.up_starts[node]) and (
-        node < len(ties.variable_of) or below(random, 4)
-    ):
+    while ties.up_starts[node] < ties.up_starts[node + 1]:
+        if node >= len(ties.variable_of) and not below(random, 4):
+            break
+        count = ties.up_starts[node + 1] - ties.up_starts[node]
         node = ties.ups[ties.up_starts[node] + below(random, count)]
     if node < len(ties.variable_of):  # Lazy rules have no gates to follow.
         return int(ties.tied[below(random, len(ties.tied))])
