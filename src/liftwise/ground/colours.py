@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from liftwise.ground.factors import Scopes
-from liftwise.ground.kernels import advance, kernel
+from liftwise.ground.kernels import advance, inlined, kernel
 from liftwise.limits import Budget
 from liftwise.logic.arrays import Floats, Integers, distinct_rows
 
@@ -48,7 +48,7 @@ def refine(scopes: Scopes, tables: Floats, budget: Budget) -> Classes:
     return Classes(alone[0], alone[1], alone[2], np.ones_like(alone[2]))
 
 
-@kernel
+@inlined
 def _mix(value: Any, salt: int) -> Any:
     """The finaliser of SplitMix64, made odd so that no product vanishes."""
     value += np.uint64(salt + 1) * np.uint64(0x9E3779B97F4A7C15)

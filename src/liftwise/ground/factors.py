@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liftwise.ground.kernels import add_logs, advance, kernel
+from liftwise.ground.kernels import add_logs, advance, inlined, kernel
 from liftwise.ground.network import FALSE, TRUE, Network
 from liftwise.logic.arrays import Flags, Floats, Integers, distinct_rows, owners, starts_of
 
@@ -154,7 +154,7 @@ def _checks(
     return checks[:used], np.array(sizes)
 
 
-@kernel
+@inlined
 def _set_input(check: Integers, place: int, variable: int, value: int, amount: int) -> None:
     check[_VARIABLE + place], check[_VALUE + place], check[_AMOUNT + place] = (
         variable,

@@ -10,6 +10,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+from numba.extending import register_jitable
 
 from liftwise import limits
 from liftwise.logic.arrays import Integers
@@ -28,7 +29,19 @@ def inner_kernel(function: Function) -> Function:
     return cast(Function, numba.njit(**options)(function))
 
 
-@inner_kernel
+def subroutine(function: Function) -> Function:
+    """For one that only other kernels call, which then compiles much sooner."""
+    return cast(Function, register_jitable(error_model="numpy", _nrt=False)(function))
+
+
+def inlined(function: Function) -> Function:
+    """For a small subroutine."""
+    return cast(
+        Function, register_jitable(forceinline=True, error_model="numpy", _nrt=False)(function)
+    )
+
+
+@inlined
 def advance(values: Integers, sizes: Integers, variables: Integers, first: int, width: int) -> bool:
     """Step to the next entry of a table, the first variable fastest. False on wrapping around."""
     for place in range(width):
@@ -39,7 +52,7 @@ def advance(values: Integers, sizes: Integers, variables: Integers, first: int, 
     return False
 
 
-@inner_kernel
+@inlined
 def add_logs(one: float, other: float) -> float:
     high, low = max(one, other), min(one, other)
     return high if low == -math.inf or low < high - 40 else high + math.log1p(math.exp(low - high))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liftwise.ground.kernels import kernel
+from liftwise.ground.kernels import inlined, kernel
 from liftwise.ground.network import FALSE, UNKNOWN, Network
 from liftwise.logic.arrays import Flags, Integers, grouped, owners
 
@@ -96,7 +96,7 @@ def _propagate(
     return True
 
 
-@kernel
+@inlined
 def _truth(least: int, most: int, low: int, high: int) -> int:
     if most < low or least > high:
         return 0

@@ -9,9 +9,10 @@ import numpy as np
 from liftwise.errors import UnansweredError
 from liftwise.ground.cells.questions import Target, own_kinds
 from liftwise.ground.cells.tables import LOGS, Cells
-from liftwise.ground.kernels import inner_kernel, kernel
+from liftwise.ground.kernels import inlined, inner_kernel, kernel
 from liftwise.ground.sampling.convergence import Runner, group_count
-from liftwise.ground.sampling.lanes import LANES, Streams, draw, streams
+from liftwise.ground.sampling.draws import Streams, draw, streams
+from liftwise.ground.sampling.vectors import LANES, add_to, load, spread, store, where
 from liftwise.limits import Budget
 from liftwise.logic.arrays import Floats, Integers, starts_of
 
@@ -44,7 +45,7 @@ class _Group:
         self._masks = np.zeros((count, cells - 1), np.uint32)
         self._counts = np.zeros((len(field.shared), cells - 1, LANES))
         self._sums = np.zeros((len(field.free), cells - 1, LANES))
-        self._scratch = np.zeros((cells + 1, LANES)), np.zeros(LANES, np.int64)
+        self._scratch = np.zeros((cells, LANES)), np.zeros(cells, np.int64)
         leanings = random.normal(size=(cells, LANES)) * np.linspace(0, 10, LANES)
         _scatter(field, leanings, self._masks, self._counts, self._random, *self._scratch)
         self._sweeps = 0
@@ -145,15 +146,10 @@ def _sort_links(
     return starts[:-1]
 
 
-@inner_kernel
-def _place(field: _Field, one: int, picks: Integers, masks: Integers, counts: Floats) -> None:
+@inlined
+def _count(field: _Field, one: int, sign: float, masks: Integers, counts: Floats) -> None:
     for cell in range(masks.shape[1]):
-        mask = 0
-        for lane in range(LANES):
-            mask |= (picks[lane] == cell + 1) << lane
-        masks[one, cell] = mask
-        for lane in range(LANES):
-            counts[field.types[one], cell, lane] += picks[lane] == cell + 1
+        add_to(counts, field.types[one] * masks.shape[1] + cell, where(masks[one, cell], sign, 0.0))
 
 
 @inner_kernel
@@ -169,12 +165,15 @@ def _scatter(
     """Each lane leans its own way, whatever the weights say."""
     for one in range(len(masks)):
         for cell in range(len(leanings)):
-            for lane in range(LANES):
-                logs[cell, lane] = (
-                    leanings[cell, lane] if field.own[one, cell] > -np.inf else -np.inf
-                )
+            store(
+                logs,
+                cell,
+                load(leanings, cell) + (0 if field.own[one, cell] > -np.inf else -np.inf),
+            )
         draw(logs, len(leanings), random, picks)
-        _place(field, one, picks, masks, counts)
+        for cell in range(masks.shape[1]):
+            masks[one, cell] = picks[cell + 1]
+        _count(field, one, 1.0, masks, counts)
 
 
 @inner_kernel
@@ -192,30 +191,25 @@ def _sweep(
     cells = masks.shape[1]
     for _ in range(sweeps):
         for row, one in enumerate(field.free):
-            own_type = field.types[one]
-            for cell in range(cells + 1):
-                for lane in range(LANES):
-                    logs[cell, lane] = field.own[one, cell]
-            for seen in range(cells if is_dense else 0):
-                for lane in range(LANES):
-                    counts[own_type, seen, lane] -= np.int32(masks[one, seen] >> lane & 1)
-                for kind in range(len(counts)):
-                    for cell in range(cells):
-                        coupling = field.shared[own_type, kind, cell, seen]
-                        for lane in range(LANES):
-                            logs[cell + 1, lane] += coupling * counts[kind, seen, lane]
+            if is_dense:
+                _count(field, one, -1.0, masks, counts)
+            store(logs, 0, field.own[one, 0])
             for cell in range(cells):
+                log = spread(field.own[one, cell + 1])
                 for seen in range(cells):
+                    for kind in range(len(counts) if is_dense else 0):
+                        coupling = field.shared[field.types[one], kind, cell, seen]
+                        log += coupling * load(counts, kind * cells + seen)
                     for link in range(field.starts[one], field.starts[one + 1]):
-                        mask = masks[field.neighbours[link], seen]
                         coupling = field.corrections[field.kinds[link], cell, seen]
-                        for lane in range(LANES):
-                            logs[cell + 1, lane] += coupling if mask & (1 << lane) else 0.0
+                        log += where(masks[field.neighbours[link], seen], coupling, 0.0)
+                store(logs, cell + 1, log)
             draw(logs, cells + 1, random, picks)
-            _place(field, one, picks, masks, counts)
             for cell in range(cells):
-                for lane in range(LANES):
-                    sums[row, cell, lane] += logs[cell + 1, lane]
+                masks[one, cell] = picks[cell + 1]
+                add_to(sums, row * cells + cell, load(logs, cell + 1))
+            if is_dense:
+                _count(field, one, 1.0, masks, counts)
 
 
 @kernel

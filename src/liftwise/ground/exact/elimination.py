@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from liftwise.ground.exact.ordering import Plan, bucket_size, find_places
-from liftwise.ground.kernels import add_logs, kernel
+from liftwise.ground.kernels import add_logs, kernel, subroutine
 from liftwise.limits import Budget
 from liftwise.logic.arrays import Floats, Integers, starts_of
 
@@ -51,7 +51,7 @@ class Elimination:
         return _choose(self._plan, self._tables, noise)
 
 
-@kernel
+@subroutine
 def _product(plan: Plan, bucket: int, tables: Floats, joint: Floats, places: Integers) -> int:
     size = bucket_size(plan, bucket)
     joint[:size] = 0

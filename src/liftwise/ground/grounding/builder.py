@@ -14,7 +14,8 @@ from liftwise.logic.model import Factor, log_size
 
 BYTES_PER_ENTRY = 90
 """Of a node or an input, with the copies that a solver makes."""
-LARGEST_SUM = 2**60
+LARGEST_SUM = 10**15
+"""Of a gate, so that doubles hold it exactly."""
 
 
 class Terms(NamedTuple):

@@ -145,7 +145,7 @@ class Groundings:
                 found = self.matches(conditions, kept)
                 reach += abs(coefficient * power) * int(found.counts.sum())
                 if reach >= LARGEST_SUM:
-                    raise UnansweredError("a ground count must stay below 10^18")
+                    raise UnansweredError("a ground count must stay below 10^15")
                 if len(found.counts):
                     literals = self._builder.conjunctions(found.literals)
                     amounts = found.counts * (coefficient * power)

@@ -10,8 +10,9 @@ from liftwise.ground.best.program import any_world
 from liftwise.ground.network import Network
 from liftwise.ground.sampling import moves
 from liftwise.ground.sampling.convergence import Runner, group_count
-from liftwise.ground.sampling.lanes import ALL, LANES, streams
+from liftwise.ground.sampling.draws import streams
 from liftwise.ground.sampling.lazy import LazyRules, true_groundings
+from liftwise.ground.sampling.vectors import ALL, LANES
 from liftwise.ground.sampling.wiring import Ties, Wiring, wire
 from liftwise.ground.structure import evaluate
 from liftwise.limits import Budget
@@ -39,13 +40,13 @@ class _Group:
         integers = partial(np.zeros, dtype=np.int64)
         self._chains = moves.Chains(
             state=truths * ALL,
-            sums=np.repeat(sums[net.gates, None], LANES, axis=1),
+            sums=np.repeat(sums[net.gates, None], LANES, axis=1).astype(float),
             random=streams(random),
             estimates=np.zeros((outcomes, LANES)),
             scores=np.zeros((options, 3, LANES)),
-            logs=np.zeros((options + 1, LANES)),
-            picks=integers(LANES),
-            counts=integers(LANES),
+            logs=np.zeros((options, LANES)),
+            picks=integers(options),
+            counts=np.zeros(LANES),
             scratch=integers((2, max(lazy.sizes.max(initial=1), lazy.sizes.shape[1]))),
             pending=integers(rows),
             is_pending=integers(rows),
@@ -72,7 +73,7 @@ class _Group:
         masks = np.zeros(atoms.shape[1], np.int64)
         for lane, row in enumerate(atoms):
             masks |= row.astype(np.int64) << lane
-        moves.load(self._net, self._lazy, self._chains, masks)
+        moves.put_all(self._net, self._lazy, self._chains, masks)
 
     def atoms(self) -> Integers:
         masks = self._chains.state[: 2 * self._net.variables[-1] : 2]

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from liftwise.errors import DisagreementError, OutOfTimeError
-from liftwise.ground.sampling.lanes import LANES
+from liftwise.ground.sampling.vectors import LANES
 from liftwise.limits import CLOCK, Budget
 from liftwise.logic.arrays import Flags, Floats
 

@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liftwise.ground.kernels import inner_kernel, kernel
+from liftwise.ground.kernels import kernel, subroutine
 from liftwise.ground.network import FALSE, LazyRule
-from liftwise.ground.sampling.lanes import ALL, LANES
-from liftwise.logic.arrays import Integers, owners, starts_of
+from liftwise.ground.sampling.vectors import ALL, LANES
+from liftwise.logic.arrays import Floats, Integers, owners, starts_of
 
 
 class LazyRules(NamedTuple):
@@ -42,9 +42,9 @@ def packed(rules: Sequence[LazyRule], atoms: int) -> LazyRules:
     return LazyRules(starts, owners(starts), sizes, strides, offsets, flat, places)
 
 
-@inner_kernel
+@subroutine
 def count_with(
-    rules: LazyRules, row: int, atom: int, state: Integers, scratch: Integers, counts: Integers
+    rules: LazyRules, row: int, atom: int, state: Integers, scratch: Integers, counts: Floats
 ) -> int:
     """For each lane, the groundings that hold once the atom suits this row, and no earlier one.
 
@@ -85,8 +85,8 @@ def count_with(
     return int(own)
 
 
-@inner_kernel
-def _count_bits(scratch: Integers, length: int, counts: Integers) -> None:
+@subroutine
+def _count_bits(scratch: Integers, length: int, counts: Floats) -> None:
     found = 0
     for step in range(length):
         scratch[1, np.uint64(found)] = mask = scratch[1, step]

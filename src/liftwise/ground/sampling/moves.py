@@ -1,7 +1,7 @@
 """The moves of a chain on a network. Each satisfies detailed balance and keeps every hard rule.
 
 - A *Gibbs step* draws one variable given all others.
-- A *jump* proposes to flip a few tied variables at once.
+- A *jump* proposes to flip a few tied variables at once, or to exchange two of their values.
 - An *excursion* takes Gibbs steps on a few tied variables under capped weights, in which hard
   rules are merely heavy. It is kept only if it ends with all of them holding, and then with the
   probability that corrects for the caps. Since the steps are reversible under the capped
@@ -15,9 +15,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from liftwise.ground.kernels import inner_kernel
-from liftwise.ground.sampling.lanes import ALL, LANES, Streams, below, draw, uniform
+from liftwise.ground.kernels import inlined, inner_kernel, subroutine
+from liftwise.ground.sampling.draws import Streams, below, draw, exp, uniform
 from liftwise.ground.sampling.lazy import LazyRules, count_with
+from liftwise.ground.sampling.vectors import ALL, LANES, Vector, add_to, load, minimum, store, where
 from liftwise.ground.sampling.wiring import Ties, Wiring
 from liftwise.logic.arrays import Floats, Integers
 
@@ -31,7 +32,7 @@ class Chains(NamedTuple):
 
     state: Integers
     """For each literal, a mask of the lanes in which it holds."""
-    sums: Integers
+    sums: Floats
     """By row and lane."""
     random: Streams
     estimates: Floats
@@ -40,7 +41,7 @@ class Chains(NamedTuple):
     """By option, row and lane."""
     logs: Floats
     picks: Integers
-    counts: Integers
+    counts: Floats
     scratch: Integers
     pending: Integers
     is_pending: Integers
@@ -48,52 +49,46 @@ class Chains(NamedTuple):
     saved: Integers
 
 
-@inner_kernel
-def _score(scores: Floats, option: int, gain: float, cap: float, up: int, down: int) -> None:
-    """Add a gain in the lanes `up`, and take it away in the lanes `down`."""
-    row, amount = (
-        (BROKEN, -np.sign(gain)) if np.isinf(gain) else (CAPPED, min(max(gain, -cap), cap))
-    )
-    for lane in range(LANES):
-        scores[option, row, lane] += amount * np.int32((up >> lane & 1) - (down >> lane & 1))
-    if row == CAPPED and amount != gain:
-        for lane in range(LANES):
-            times = np.int32((up >> lane & 1) - (down >> lane & 1))
-            scores[option, EXCESS, lane] += (gain - amount) * times
+@inlined
+def _score(scores: Floats, option: int, gain: float, cap: float, times: Vector) -> None:
+    if np.isinf(gain):
+        add_to(scores, 3 * option + BROKEN, times * -np.sign(gain))
+    elif abs(gain) <= cap:
+        add_to(scores, 3 * option + CAPPED, times * gain)
+    else:
+        add_to(scores, 3 * option + CAPPED, times * (np.sign(gain) * cap))
+        add_to(scores, 3 * option + EXCESS, times * (gain - np.sign(gain) * cap))
 
 
-@inner_kernel
+@subroutine
 def _score_node(
     net: Wiring, lazy: LazyRules, chains: Chains, node: int, option: int, cap: float, mask: int
 ) -> None:
     """Score flipping a node in some lanes, apart from the gates with sums that read it."""
     state, scores = chains.state, chains.scores
-    rising, falling = mask & state[2 * node + 1], mask & state[2 * node]
-    _score(scores, option, net.gains[node], cap, rising, falling)
-    for side in range(2):
-        up, down = (falling, rising) if side else (rising, falling)
-        for term in range(net.term_starts[2 * node + side], net.term_starts[2 * node + side + 1]):
+    _score(scores, option, net.gains[node], cap, _change(state, 2 * node, mask))
+    for literal in range(2 * node, 2 * node + 2):
+        change = _change(state, literal, mask)
+        for term in range(net.term_starts[literal], net.term_starts[literal + 1]):
             rest = mask
             for other in range(net.other_starts[term], net.other_starts[term + 1]):
                 rest &= state[np.uint32(net.others[np.uint64(other)])]
             if rest:
-                _score(scores, option, net.term_gains[term], cap, up & rest, down & rest)
+                _score(scores, option, net.term_gains[term], cap, where(rest, change, 0.0))
     for row in range(len(lazy.rule_of) if node < len(lazy.places) else 0):
         if lazy.places[node, row] >= 0:
-            side = count_with(lazy, row, node, state, chains.scratch, chains.counts) & 1
-            gain = net.lazy_gains[lazy.rule_of[row]]
-            amount = min(max(gain, -cap), cap)
-            for lane in range(LANES):
-                times = (rising >> lane & 1) - (falling >> lane & 1)
-                times *= chains.counts[lane] * (1 - 2 * side)
-                if np.isinf(gain):
-                    scores[option, BROKEN, lane] += times
-                else:
-                    scores[option, CAPPED, lane] += amount * times
-                    scores[option, EXCESS, lane] += (gain - amount) * times
+            literal = count_with(lazy, row, node, state, chains.scratch, chains.counts)
+            times = load(chains.counts, 0) * _change(state, literal, mask)
+            _score(scores, option, net.lazy_gains[lazy.rule_of[row]], cap, times)
 
 
-@inner_kernel
+@inlined
+def _change(state: Integers, literal: int, mask: int) -> Vector:
+    """What flipping a literal in some lanes adds to its truth."""
+    return where(mask, where(state[literal], -1.0, 1.0), 0.0)
+
+
+@subroutine
 def flip(
     net: Wiring, lazy: LazyRules, chains: Chains, node: int, option: int, cap: float, mask: int
 ) -> None:
@@ -103,15 +98,12 @@ def flip(
         if mask:
             if cap != _UNSCORED:
                 _score_node(net, lazy, chains, node, option, cap, mask)
-            rising, falling = mask & state[2 * node + 1], mask & state[2 * node]
+            change = _change(state, 2 * node, mask)
             state[2 * node] ^= mask
             state[2 * node + 1] ^= mask
             for entry in range(net.reader_starts[node], net.reader_starts[node + 1]):
-                row, amount = net.rows[net.readers[entry]], net.amounts[entry]
-                for lane in range(LANES):
-                    sums[row, lane] += (amount & -(rising >> lane & 1)) - (
-                        amount & -(falling >> lane & 1)
-                    )
+                row = net.rows[net.readers[entry]]
+                add_to(sums, row, change * net.amounts[entry])
                 if not chains.is_pending[row]:
                     chains.is_pending[row], chains.pending[waiting] = 1, row
                     waiting += 1
@@ -119,13 +111,11 @@ def flip(
         if waiting:
             waiting -= 1
             row = chains.pending[waiting]
-            node, low, high, chains.is_pending[row] = net.gates[row], net.low[row], net.high[row], 0
-            for lane in range(LANES):
-                mask |= ((low <= sums[row, lane]) & (sums[row, lane] <= high)) << lane
-            mask ^= state[2 * node]
+            node, total, chains.is_pending[row] = net.gates[row], load(sums, row), 0
+            mask = state[2 * node] ^ ((net.low[row] <= total) & (total <= net.high[row]))
 
 
-@inner_kernel
+@subroutine
 def put(net: Wiring, lazy: LazyRules, chains: Chains, atom: int, mask: int) -> None:
     """Make an atom true in just these lanes."""
     if net.reader_starts[atom] < net.reader_starts[atom + 1]:
@@ -134,14 +124,13 @@ def put(net: Wiring, lazy: LazyRules, chains: Chains, atom: int, mask: int) -> N
         chains.state[2 * atom], chains.state[2 * atom + 1] = mask, mask ^ ALL
 
 
-@inner_kernel
+@inlined
 def clear(scores: Floats, option: int) -> None:
     for row in range(3):
-        for lane in range(LANES):
-            scores[option, row, lane] = 0
+        store(scores, 3 * option + row, 0.0)
 
 
-@inner_kernel
+@subroutine
 def gibbs_step(
     net: Wiring, lazy: LazyRules, chains: Chains, variable: int, cap: float, cold: float
 ) -> None:
@@ -160,24 +149,18 @@ def gibbs_step(
     options = max(count, 2)
     if count == 1:
         clear(scores, 1)
-    for lane in range(LANES):
-        logs[options, lane] = scores[0, BROKEN, lane]
+    fewest = load(scores, BROKEN)
     for option in range(1, options):
-        for lane in range(LANES):
-            logs[options, lane] = min(logs[options, lane], scores[option, BROKEN, lane])
+        fewest = minimum(fewest, load(scores, 3 * option + BROKEN))
     for option in range(options):
-        for lane in range(LANES):
-            broken = scores[option, BROKEN, lane] - logs[options, lane]
-            logs[option, lane] = cold * scores[option, CAPPED, lane] - cap * broken
+        broken = load(scores, 3 * option + BROKEN) - fewest
+        store(logs, option, cold * load(scores, 3 * option + CAPPED) - cap * broken)
     draw(logs, options, chains.random, chains.picks)
     for option in range(count):
-        mask = 0
-        for lane in range(LANES):
-            mask |= (chains.picks[lane] == option) << lane
-        put(net, lazy, chains, first + option, mask)
+        put(net, lazy, chains, first + option, chains.picks[option])
 
 
-@inner_kernel
+@subroutine
 def _neighbour(net: Wiring, ties: Ties, random: Streams, variable: int) -> int:
     """Up from a variable through tight gates, and down again to another."""
     first = net.variables[variable]
@@ -195,7 +178,7 @@ def _neighbour(net: Wiring, ties: Ties, random: Streams, variable: int) -> int:
     return int(ties.variable_of[node])
 
 
-@inner_kernel
+@subroutine
 def _choose_window(net: Wiring, ties: Ties, chains: Chains) -> int:
     """Usually two to four variables, but any number may be chosen, so no world is out of reach."""
     random, window = chains.random, chains.window
@@ -203,7 +186,7 @@ def _choose_window(net: Wiring, ties: Ties, chains: Chains) -> int:
     while wanted < len(window) and not below(random, 5):
         wanted *= 2
     window[0], size = ties.tied[below(random, len(ties.tied))], 1
-    for _ in range(3 * wanted):
+    for _ in range(8 * min(wanted, len(window))):
         if size < min(wanted, len(window)):
             window[size] = _neighbour(net, ties, random, window[below(random, size)])
             is_new = True
@@ -213,20 +196,21 @@ def _choose_window(net: Wiring, ties: Ties, chains: Chains) -> int:
     return size
 
 
-@inner_kernel
+@subroutine
 def _move_together(net: Wiring, ties: Ties, lazy: LazyRules, chains: Chains, cold: float) -> None:
     random, window, state, saved = chains.random, chains.window, chains.state, chains.saved
     size = _choose_window(net, ties, chains)
-    is_jump = below(random, 2) == 0
+    is_jump, values = below(random, 2) == 0, (below(random, 1 << 30), below(random, 1 << 30))
     for variable in window[:size]:
-        is_jump &= net.variables[variable + 1] - net.variables[variable] == 1
         for atom in range(net.variables[variable], net.variables[variable + 1]):
             saved[atom] = state[2 * atom]
     cap = 0.0 if is_jump else 0.5 * 2 ** below(random, 4)
     for step in range(size if is_jump else 3 * size):
         if is_jump:
-            atom = net.variables[window[step]]
-            put(net, lazy, chains, atom, saved[atom] ^ ALL)
+            first, stop = net.variables[window[step]], net.variables[window[step] + 1]
+            one, other = first + values[0] % (stop - first), first + values[1] % (stop - first)
+            put(net, lazy, chains, one, saved[other] if stop - first > 1 else saved[one] ^ ALL)
+            put(net, lazy, chains, other, saved[one] if stop - first > 1 else saved[one] ^ ALL)
         else:
             gibbs_step(net, lazy, chains, window[below(random, size)], cap, cold)
     # Going back gives the score of the old world over the new.
@@ -235,14 +219,20 @@ def _move_together(net: Wiring, ties: Ties, lazy: LazyRules, chains: Chains, col
         for atom in range(net.variables[variable], net.variables[variable + 1]):
             saved[atom] ^= state[2 * atom]
             flip(net, lazy, chains, atom, 0, cap, saved[atom])
-    kept = 0
-    for lane in range(LANES):
-        broken, loss = chains.scores[0, BROKEN, lane], cold * chains.scores[0, EXCESS, lane]
-        is_likely = loss <= 0 or uniform(random, lane) < np.exp(-loss)
-        kept |= (broken > 0 or (broken == 0 and is_likely)) << lane
+    mended, loss = load(chains.scores, BROKEN), cold * load(chains.scores, EXCESS)
+    kept = (0.0 < mended) | ((0.0 <= mended) & (uniform(random) * exp(loss) < 1.0))  # noqa: SIM300
     for variable in window[:size]:
         for atom in range(net.variables[variable], net.variables[variable + 1]):
             put(net, lazy, chains, atom, state[2 * atom] ^ (saved[atom] & kept))
+
+
+@subroutine
+def _step_each(net: Wiring, lazy: LazyRules, chains: Chains, cold: float) -> None:
+    for variable in range(len(net.variables) - 1):
+        gibbs_step(net, lazy, chains, variable, NO_CAP, cold)
+        first = net.variables[variable]
+        for atom in range(first, net.variables[variable + 1]):
+            add_to(chains.estimates, atom, load(chains.logs, atom - first))
 
 
 @inner_kernel
@@ -252,20 +242,17 @@ def sweep(
     """A Gibbs step for each variable, whose probabilities are the estimate, then joint moves."""
     estimates = chains.estimates
     for _ in range(sweeps):
-        for variable in range(len(net.variables) - 1):
-            gibbs_step(net, lazy, chains, variable, NO_CAP, cold)
-            first = net.variables[variable]
-            for atom in range(first, net.variables[variable + 1]):
-                for lane in range(LANES):
-                    estimates[atom, lane] += chains.logs[atom - first, lane]
+        _step_each(net, lazy, chains, cold)
         for _ in range(moves):
             _move_together(net, ties, lazy, chains, cold)
         for row in range(len(net.gates)):
-            mask = chains.state[2 * net.gates[row]]
-            for lane in range(LANES):
-                estimates[net.variables[-1] + row, lane] += mask >> lane & 1
+            add_to(
+                estimates,
+                net.variables[-1] + row,
+                where(chains.state[2 * net.gates[row]], 1.0, 0.0),
+            )
             for lane in range(LANES if net.slots[row] else 0):
-                estimates[net.slots[row] + chains.sums[row, lane], lane] += 1
+                estimates[net.slots[row] + int(chains.sums[row, lane]), lane] += 1
 
 
 @inner_kernel
@@ -275,10 +262,10 @@ def score_worlds(net: Wiring, lazy: LazyRules, chains: Chains) -> None:
     for atom in range(1, net.variables[-1]):
         chains.saved[atom] = chains.state[2 * atom]
         flip(net, lazy, chains, atom, 0, NO_CAP, chains.saved[atom])
-    load(net, lazy, chains, chains.saved)
+    put_all(net, lazy, chains, chains.saved)
 
 
 @inner_kernel
-def load(net: Wiring, lazy: LazyRules, chains: Chains, masks: Integers) -> None:
+def put_all(net: Wiring, lazy: LazyRules, chains: Chains, masks: Integers) -> None:
     for atom in range(1, net.variables[-1]):
         put(net, lazy, chains, atom, masks[atom])
