@@ -226,6 +226,6 @@ def _with_suspect(refusal: UnansweredError, problem: Problem) -> UnansweredError
 def _with_tightest(refusal: UnansweredError, problem: Problem) -> UnansweredError:
     """Chains are kept apart by a hard or heavy rule that links atoms."""
     linking = [rule for rule in problem.rules if not as_literal(rule.formula)]
-    weights = [abs(rule.factor.exponent) if rule.factor else math.inf for rule in linking]
+    weights = [abs(float(rule.factor.exponent)) if rule.factor else math.inf for rule in linking]
     refusal.source = linking[weights.index(max(weights))].source if linking else None
     return refusal

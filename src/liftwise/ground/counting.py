@@ -16,7 +16,7 @@ def exact_part(solver: Solver) -> Number:
     def evaluate(numbers: Arithmetic) -> list[Number]:
         if not solver.parts:
             return [0]
-        lone = solver.lone_weights(solver.parts.lone.tolist(), numbers)
+        lone = solver.lone_weights(solver.parts.lone, numbers)
         factors = [true + false for true, false in zip(lone[::2], lone[1::2], strict=True)]
         if solver.narrow:
             factors += list(solver.narrow.precise(numbers, solver.budget).totals)

@@ -90,9 +90,9 @@ class FactorGraph:
         return np.concatenate([logs, *(beliefs[start:stop] for start, stop in ends)])
 
     def atoms(self, values: Integers) -> Integers:
-        """The truth of the constant and the atoms, for each row of values of the variables."""
+        """The truth of the constant and the atoms, from the values of the variables."""
         atoms = slice(self.network.first_gate)
-        return (values[..., self.variable_of[atoms]] == self.value_of[atoms]).astype(np.int64)
+        return np.where(values[self.variable_of[atoms]] == self.value_of[atoms], 1, 0)
 
 
 @kernel

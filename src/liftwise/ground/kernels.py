@@ -25,20 +25,18 @@ def kernel(function: Function) -> Function:
 
 def inner_kernel(function: Function) -> Function:
     """For one that makes no arrays. Counting references to its arguments would cost the most."""
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
+    options: dict[str, Any] = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
     return cast(Function, numba.njit(**options)(function))
 
 
 def subroutine(function: Function) -> Function:
     """For one that only other kernels call, which then compiles much sooner."""
-    return cast(Function, register_jitable(error_model="numpy", _nrt=False)(function))
+    return register_jitable(error_model="numpy", _nrt=False)(function)
 
 
 def inlined(function: Function) -> Function:
     """For a small subroutine."""
-    return cast(
-        Function, register_jitable(forceinline=True, error_model="numpy", _nrt=False)(function)
-    )
+    return register_jitable(forceinline=True, error_model="numpy", _nrt=False)(function)
 
 
 @inlined

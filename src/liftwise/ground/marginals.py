@@ -9,7 +9,7 @@ from liftwise.arithmetic.certification import certified
 from liftwise.arithmetic.rounding import ratio
 from liftwise.ground.answers import Chances, probabilities, relative_errors
 from liftwise.ground.counting import exact_part
-from liftwise.ground.network import UNKNOWN, Network
+from liftwise.ground.network import UNKNOWN, Network, both_literals
 from liftwise.ground.solver import Solver
 from liftwise.logic.arrays import Floats, Integers
 
@@ -43,7 +43,7 @@ class Marginals:
         return self._narrow() and self._wide()
 
     def _lone(self, atoms: Integers) -> None:
-        solver, literals = self._solver, 2 * atoms[:, None] + [0, 1]
+        solver, literals = self._solver, both_literals(atoms)
         logs = solver.grounding.network.logs[literals]
         bounds = 2.0**-52 * (solver.weights.term_counts[atoms] + 4) * (1 - logs.sum(axis=1))
         self.chances.logs[literals] = logs = -np.logaddexp(0, logs[:, ::-1] - logs)
@@ -53,9 +53,7 @@ class Marginals:
             doubtful = self._is_precise | (bounds > WORST_ERROR)
         if doubtful.any():
             weights = certified(
-                lambda numbers: _with_totals(
-                    solver.lone_weights(atoms[doubtful].tolist(), numbers)
-                ),
+                lambda numbers: _with_totals(solver.lone_weights(atoms[doubtful], numbers)),
                 solver.request.exact,
                 solver.weights.guard_bits,
             )
@@ -109,7 +107,7 @@ class Marginals:
         used = 3 * len(nodes)
         if any(total == 0 for total in weights[used + ends[-1] - ends[0] + len(ends) - 1 :]):
             return False
-        self._set_ratios((2 * nodes[:, None] + [0, 1]).ravel(), weights)
+        self._set_ratios(both_literals(nodes).ravel(), weights)
         for gate in np.flatnonzero(network.tallied):
             *sums, total = weights[used : (used := used + network.totals[gate] + 2)]
             chances = (self.chances.rounded(ratio(weight, total)) for weight in sums)
@@ -121,7 +119,7 @@ class Marginals:
     def _set(self, network: Network, logs: Floats, errors: Floats) -> None:
         """From the outcomes of a part."""
         nodes = np.flatnonzero(network.asked[1:] & ~network.hard[1:]) + 1
-        own, first = (2 * part[:, None] + [0, 1] for part in (nodes, network.origin[nodes]))
+        own, first = both_literals(nodes), both_literals(network.origin[nodes])
         self.chances.logs[first], self.chances.errors[first] = logs[own], errors[own]
         for number, gate in enumerate(np.flatnonzero(network.tallied)):
             sums = slice(*network.slots[number:][:2])

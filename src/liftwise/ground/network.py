@@ -18,6 +18,11 @@ TRUE, FALSE = 0, 1
 UNKNOWN = -1
 
 
+def both_literals(nodes: Integers) -> Integers:
+    """A row for each node."""
+    return np.stack([2 * nodes, 2 * nodes + 1], axis=1)
+
+
 class LazyRule(NamedTuple):
     """A conjunction with too many groundings to list. Each that holds adds `log` to a world."""
 

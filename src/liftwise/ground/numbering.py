@@ -7,6 +7,7 @@ import numpy as np
 
 from liftwise.logic.arrays import Floats, Integers
 from liftwise.logic.columns import Columns
+from liftwise.logic.formulas import are_bare
 from liftwise.logic.populations import stand_in, stand_in_number
 from liftwise.logic.problem import Problem
 
@@ -57,5 +58,11 @@ class Numbering:
 
     def spelt(self, type_name: str, numbers: Integers, spell: Callable[[str], str]) -> list[str]:
         distinct, places = np.unique(numbers, return_inverse=True)
-        texts = [spell(self.name(type_name, number)) for number in distinct.tolist()]
+        objects = self.problem.objects(type_name)
+        if objects.integers or distinct.max(initial=0) >= len(objects):
+            texts = [self.name(type_name, number) for number in distinct.tolist()]
+        else:
+            texts = list(map(self._names(type_name).__getitem__, distinct.tolist()))
+        if not are_bare(texts, self.problem.naming):
+            texts = list(map(spell, texts))
         return list(map(texts.__getitem__, places.tolist()))

@@ -9,9 +9,10 @@ from liftwise.arithmetic import Number
 from liftwise.arithmetic.systems import Arithmetic
 from liftwise.errors import UnansweredError
 from liftwise.ground.grounding.grounder import ground
-from liftwise.ground.network import Network
+from liftwise.ground.network import Network, both_literals
 from liftwise.ground.parts import Parts, split
 from liftwise.ground.weights import ExactWeights
+from liftwise.logic.arrays import Integers
 from liftwise.logic.problem import Problem
 from liftwise.logic.queries import Query
 from liftwise.logic.requests import Request
@@ -59,11 +60,10 @@ class Solver:
                 fix="Without --exact and negative weights, --method mcmc estimates probabilities.",
             )
 
-    def lone_weights(self, atoms: Sequence[int], numbers: Arithmetic) -> list[Number]:
+    def lone_weights(self, atoms: Integers, numbers: Arithmetic) -> list[Number]:
         """Of the true and the false literal of each."""
         self.budget.forecast(5 * len(atoms), "weighing atoms at high precision")
-        literals = 2 * np.array(atoms, np.int64)[:, None] + [0, 1]
-        return self.weights.each(literals.ravel(), numbers)
+        return self.weights.each(both_literals(atoms).ravel(), numbers)
 
     def shares(self) -> dict[str, float | str]:
         """How many variables went to each kind of method."""

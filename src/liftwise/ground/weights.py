@@ -64,7 +64,7 @@ class ExactWeights:
         factors = self._grounding.factors
         for literals, indices, counts, power in self._grounding.terms:
             totals = sums_by(indices, counts * chosen[literals], 1 + indices.max())
-            for index in np.flatnonzero(totals):
+            for index in np.flatnonzero(totals).tolist():
                 uses[factors[index]] += int(totals[index]) * power
         for (index, power), count in zip(self._grounding.lazy_factors, lazy_counts, strict=False):
             if power:

@@ -30,10 +30,14 @@ def sorted_rows(columns: Sequence[Integers], count: int) -> Integers:
 
 def distinct_rows(columns: Sequence[Integers], count: int) -> tuple[Integers, Integers]:
     """Where each distinct row first appears, in order, and each row's place in that list."""
-    _, firsts, places = np.unique(_keys(columns, count), return_index=True, return_inverse=True)
-    is_first = np.zeros(count, bool)
+    keys = _keys(columns, count)
+    if keys.max(initial=0) >= 2 * count:
+        keys = np.unique(keys, return_inverse=True)[1]
+    firsts = np.full(keys.max(initial=0) + 1, count)
+    np.minimum.at(firsts, keys, np.arange(count))
+    is_first = np.zeros(count + 1, bool)
     is_first[firsts] = True
-    return np.flatnonzero(is_first), (np.cumsum(is_first) - 1)[firsts][places]
+    return np.flatnonzero(is_first[:count]), (np.cumsum(is_first) - 1)[firsts][keys]
 
 
 def starts_of(lengths: Integers | Flags) -> Integers:

@@ -38,7 +38,7 @@ def spelt_out(problem: Problem) -> Problem:
             x, y, z = (Variable(letter, kind) for letter in "xyz")
             line = f"the order of {kind}"
             meaning = _meaning(predicate.order, line, x, y, z, problem.size(kind))
-            formulas = [Iff((Atom(name, (x, y)), meaning))]
+            formulas: list[Formula] = [Iff((Atom(name, (x, y)), meaning))]
             if line not in predicates:
                 predicates[line] = Predicate(line, predicate.types, predicate.source)
                 formulas += _linear(line, x, y, z)

@@ -292,6 +292,12 @@ def constant_text(name: str, naming: Naming = "lower") -> str:
     return '"' + name.replace("\\", "\\\\").replace('"', '\\"') + '"'
 
 
+def are_bare(names: Sequence[str], naming: Naming) -> bool:
+    """A quick test that many names are surely spelt as they are."""
+    name = rf"[{'A-Z' if naming == 'lower' else 'a-z'}0-9][\w'-]*+"
+    return re.fullmatch(f"(?:{name}\n)*+{name}", "\n".join(names)) is not None
+
+
 def atom_text(predicate: str, arguments: Iterable[str]) -> str:
     """An atom, from arguments that are already spelt."""
     inside = ",".join(arguments)

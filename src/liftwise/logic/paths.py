@@ -1,7 +1,6 @@
 """Write a formula as conjunctions of which at most one holds, so that their counts add up."""
 
 from itertools import product
-from math import prod
 from typing import TypeAlias
 
 from liftwise.logic.formulas import And, Exists, Formula, Iff, Not, Or, rebuild
@@ -29,7 +28,7 @@ def _counts(formula: Formula) -> tuple[int, int]:
         broken, whole = 0, 1
         for fails, holds in parts:
             broken, whole = broken + whole * fails, whole * holds
-        return (broken, prod(holds for _, holds in parts))[::step]
+        return (broken, whole) if isinstance(formula, And) else (whole, broken)
     return 1, 1
 
 

@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -85,7 +85,7 @@ def any_world(
 def _with_conjunctions(network: Network, rows: Integers, log: float) -> Network:
     count, width = rows.shape
     widths, unset = np.full(count, width), np.zeros(count, bool)
-    more = {
+    more: dict[str, Any] = {
         "starts": network.starts[-1] + np.cumsum(widths),
         "inputs": rows.ravel(),
         "coefficients": np.ones(rows.size, np.int64),
@@ -95,7 +95,8 @@ def _with_conjunctions(network: Network, rows: Integers, log: float) -> Network:
         "asked": unset,
         "tallied": unset,
     }
-    return replace(network, **{k: np.append(getattr(network, k), v) for k, v in more.items()})
+    more = {name: np.append(getattr(network, name), items) for name, items in more.items()}
+    return replace(network, **more)
 
 
 class _Program:
@@ -187,7 +188,7 @@ class _Program:
         budget.reserve(600 * len(rows), _TASK)
         width = len(self._costs)
         cells, places = np.unique(rows * width + columns, return_inverse=True)
-        solver = highspy.Highs()
+        solver: Any = highspy.Highs()
         options = {"output_flag": False, "mip_rel_gap": 0.0, "mip_abs_gap": TOLERANCE / 2}
         for name, value in {**options, "time_limit": max(budget.seconds_left, 0.0)}.items():
             solver.setOptionValue(name, value)

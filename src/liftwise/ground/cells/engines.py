@@ -112,7 +112,7 @@ class LinkedEngine(_CellEngine):
         """Each way for it to hold is more evidence."""
         from flint import ctx
 
-        model, given, weights = cells.model, cells.model.given, []
+        model, given, weights = cells.model, cells.model.given, list[Number]()
         for path in paths(query.formula, True):
             model.given = dict(given)
             model.add_given(And(tuple(atom if sign else Not(atom) for atom, sign in path.items())))

@@ -66,7 +66,10 @@ class LinkedSum:
 
     def _lay_out(self) -> None:
         """A variable for each linked object, and one for all the others of a kind."""
-        cells, self._nodes, self._places = self._cells, [], {}
+        cells = self._cells
+        self._nodes: list[tuple[str, int, int]] = []
+        """The type, the kind and the number of objects of each variable."""
+        self._places: dict[str, Integers] = {}
         for name, size in self._sizes.items():
             named = np.arange(min(size, len(cells.model.problem.objects(name)) + 1))
             ends = (

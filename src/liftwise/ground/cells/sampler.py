@@ -12,7 +12,7 @@ from liftwise.ground.cells.tables import LOGS, Cells
 from liftwise.ground.kernels import inlined, inner_kernel, kernel
 from liftwise.ground.sampling.convergence import Runner, group_count
 from liftwise.ground.sampling.draws import Streams, draw, streams
-from liftwise.ground.sampling.vectors import LANES, add_to, load, spread, store, where
+from liftwise.ground.sampling.vectors import LANES, add_to, load, prefetch, spread, store, where
 from liftwise.limits import Budget
 from liftwise.logic.arrays import Floats, Integers, starts_of
 
@@ -76,9 +76,9 @@ def cell_chains(
 def _field(cells: Cells, targets: Sequence[Target], firsts: Integers, width: int) -> _Field | None:
     names, count = cells.model.types, firsts[-1]
     own, members = np.full((count, width), -np.inf), list(map(slice, firsts, firsts[1:]))
-    for name, objects in zip(names, members, strict=True):
-        kinds = own_kinds(cells, name, np.arange(objects.stop - objects.start))
-        own[objects, : cells.count(name)] = cells.own(name, LOGS)[kinds]
+    for name, span in zip(names, members, strict=True):
+        kinds = own_kinds(cells, name, np.arange(span.stop - span.start))
+        own[span, : cells.count(name)] = cells.own(name, LOGS)[kinds]
     shared, links = np.zeros((len(names), len(names), width, width)), []
     corrections = np.zeros((0, width, width))
     for i, j in combinations_with_replacement(range(len(names)), 2):
@@ -191,6 +191,10 @@ def _sweep(
     cells = masks.shape[1]
     for _ in range(sweeps):
         for row, one in enumerate(field.free):
+            # Neighbours lie all over memory, and waiting for them would take most of the time.
+            later = field.free[min(row + 4, len(field.free) - 1)]
+            for link in range(field.starts[later], field.starts[later + 1]):
+                prefetch(masks, field.neighbours[link] * cells)
             if is_dense:
                 _count(field, one, -1.0, masks, counts)
             store(logs, 0, field.own[one, 0])

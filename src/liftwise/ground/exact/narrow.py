@@ -8,7 +8,7 @@ from liftwise.ground.exact.elimination import Elimination
 from liftwise.ground.exact.ordering import Ordering
 from liftwise.ground.exact.precise import PreciseElimination
 from liftwise.ground.factors import FactorGraph
-from liftwise.ground.network import Network
+from liftwise.ground.network import Network, both_literals
 from liftwise.ground.structure import components
 from liftwise.ground.weights import ExactWeights
 from liftwise.limits import Budget
@@ -53,8 +53,8 @@ class Narrow:
     def precise(self, numbers: Arithmetic, budget: Budget) -> PreciseElimination:
         network, graph = self.network, self.graph
         budget.reserve(150 * graph.scopes.entries().sum(), "holding tables at high precision")
-        literals = (2 * network.origin[:, None] + [0, 1]).ravel()
-        weights = np.array([1, 0, *self._weights.each(literals[2:], numbers)], object)
+        literals = both_literals(network.origin).ravel()
+        weights = np.fromiter([1, 0, *self._weights.each(literals[2:], numbers)], object)
         weights[np.isinf(network.logs)] = 0
         offsets, identity = graph.scopes.offsets(), np.arange(len(weights), dtype=float)
         tables = np.ones(offsets[-1], object)

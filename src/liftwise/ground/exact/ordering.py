@@ -39,7 +39,7 @@ class Ordering:
         """
         self._scopes = scopes
         count, table_of = len(scopes.sizes), owners(scopes.starts)
-        pairs = [np.zeros((2, 0), np.int64)]
+        pairs: list[Integers] = [np.zeros((2, 0), np.int64)]
         for gap in range(1, np.diff(scopes.starts).max(initial=0)):
             linked = np.flatnonzero(table_of[gap:] == table_of[:-gap])
             pairs.append(scopes.variables[np.stack([linked, linked + gap])])

@@ -45,7 +45,7 @@ class PreciseElimination:
         return joint.reshape(-1, self._plan.sizes[self._plan.order[bucket]])
 
     def _members(self, bucket: int) -> list[tuple[int, Integers]]:
-        plan, members = self._plan, []
+        plan, members = self._plan, list[tuple[int, Integers]]()
         for table in plan.bucket_tables[slice(*plan.bucket_starts[bucket:][:2])].tolist():
             places = np.empty(bucket_size(plan, bucket), np.int64)
             find_places(plan, bucket, table, places)

@@ -134,7 +134,7 @@ def _template(formula: Formula) -> tuple[Formula, list[Constant]]:
     constants: list[Constant] = []
 
     def lifted(term: Term) -> Term:
-        if isinstance(term, Variable):
+        if not isinstance(term, Constant):
             return term
         constants.append(term)
         return _parameter(len(constants) - 1, term)

@@ -1,7 +1,6 @@
 """Chains on a network: start them far apart in possible worlds, then estimate, draw or anneal."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
@@ -24,6 +23,10 @@ _COOLINGS = (1, 8, 64)  # Sweeps at each temperature.
 _BITS = np.arange(LANES)
 
 
+def _zeros(shape: int | tuple[int, int]) -> Integers:
+    return np.zeros(shape, np.int64)
+
+
 class _Group:
     def __init__(
         self,
@@ -37,7 +40,6 @@ class _Group:
         sums = sums_by(network.readers, network.coefficients * truths[network.inputs], len(network))
         options, rows = max(np.diff(net.variables).max(initial=2), 2), len(net.gates)
         outcomes = network.first_gate + rows + network.slots[-1] - network.slots[0]
-        integers = partial(np.zeros, dtype=np.int64)
         self._chains = moves.Chains(
             state=truths * ALL,
             sums=np.repeat(sums[net.gates, None], LANES, axis=1).astype(float),
@@ -45,13 +47,13 @@ class _Group:
             estimates=np.zeros((outcomes, LANES)),
             scores=np.zeros((options, 3, LANES)),
             logs=np.zeros((options, LANES)),
-            picks=integers(options),
+            picks=_zeros(options),
             counts=np.zeros(LANES),
-            scratch=integers((2, max(lazy.sizes.max(initial=1), lazy.sizes.shape[1]))),
-            pending=integers(rows),
-            is_pending=integers(rows),
-            window=integers(len(self._ties.tied)),
-            saved=integers(network.first_gate),
+            scratch=_zeros((2, max(lazy.sizes.max(initial=1), lazy.sizes.shape[1]))),
+            pending=_zeros(rows),
+            is_pending=_zeros(rows),
+            window=_zeros(len(self._ties.tied)),
+            saved=_zeros(network.first_gate),
         )
         self.cold = 1.0
 
@@ -82,7 +84,8 @@ class _Group:
     def scores(self) -> Floats:
         """By row and lane, over the world in which every atom is false."""
         moves.score_worlds(self._net, self._lazy, self._chains)
-        return -self._chains.scores[0]
+        scores: Floats = -self._chains.scores[0]
+        return scores
 
 
 class NetworkChains:

@@ -32,7 +32,7 @@ class Group(Protocol):
     """`LANES` chains."""
 
     def moments(self) -> Floats:
-        """For each outcome, over the lanes: the sum of their totals, and of the squares of those."""
+        """For each outcome, the sum of the lanes' totals, and the sum of their squares."""
 
     def clear(self) -> None: ...
 

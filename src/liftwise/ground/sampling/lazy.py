@@ -8,7 +8,7 @@ import numpy as np
 from liftwise.ground.kernels import kernel, subroutine
 from liftwise.ground.network import FALSE, LazyRule
 from liftwise.ground.sampling.vectors import ALL, LANES
-from liftwise.logic.arrays import Floats, Integers, owners, starts_of
+from liftwise.logic.arrays import Flags, Floats, Integers, owners, starts_of
 
 
 class LazyRules(NamedTuple):
@@ -112,7 +112,7 @@ def true_groundings(rule: LazyRule, world: Integers, most: int = 0) -> tuple[int
 
 @kernel
 def _find(
-    sizes: Integers, strides: Integers, offsets: Integers, holds: Integers, places: Integers
+    sizes: Integers, strides: Integers, offsets: Integers, holds: Flags, places: Integers
 ) -> int:
     values, at = np.zeros(len(sizes), np.int64), offsets[:-1].copy()
     count = variable = 0

@@ -14,6 +14,7 @@ from typing import NamedTuple, TypeAlias
 from liftwise.errors import Source
 from liftwise.lifted.translation.narrowing import SIMPLE_REWRITES, Rewrite, narrowed
 from liftwise.limits import Budget
+from liftwise.logic.declarations import exactly_one
 from liftwise.logic.evidence import IS_FALSE, IS_TRUE, IS_UNKNOWN
 from liftwise.logic.formulas import (
     Among,
@@ -36,7 +37,7 @@ from liftwise.logic.formulas import (
     subformulas,
 )
 from liftwise.logic.model import Arguments, Factor, Order, Rational, Rule
-from liftwise.logic.preparation import Preparer, exactly_one
+from liftwise.logic.preparation import Preparer
 from liftwise.logic.problem import Problem
 
 Weight: TypeAlias = Rational | Factor
