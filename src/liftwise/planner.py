@@ -103,6 +103,8 @@ class Planner:
             found = _located(Explanation(method="none", exact=False), problem)
         unneeded = f"{found.method} comes first" if self._method == "auto" else "not asked for"
         others = (method for method in ENGINES if method != found.method)
+        if self._method == "auto" and found.method == "mcmc":
+            self._refusals.setdefault("ground", UnansweredError("the atoms are too closely linked"))
         return replace(found, declined={m: str(self._refusals.get(m, unneeded)) for m in others})
 
     def _solve(self, problem: Problem, ask: Callable[[Engine], AnyResult | None]) -> AnyResult:
@@ -134,7 +136,9 @@ class Planner:
         patience = 0.7 * budget.seconds if can_sample else math.inf
         size, tangled = ground_size(problem), is_tangled(problem)
         is_small = size <= _SMALL or link_count(problem)
-        if not tangled:
+        if tangled:
+            self._refusals["lifted"] = UnansweredError("the evidence tells too many objects apart")
+        else:
             yield lifted(_TINY_TURN if size <= _TINY else _SMALL_TURN if is_small else patience)
         was_hurried = is_small and isinstance(self._refusals.get("lifted"), OutOfTimeError)
         if link_count(problem):
@@ -148,6 +152,7 @@ class Planner:
         yield _Attempt("ground", GroundEngine, request)
         yield _Attempt("mcmc", CellSampler, request._replace(method="mcmc"))
         if tangled:
+            del self._refusals["lifted"]
             yield lifted(math.inf)
 
     def _first_answer(self, problem: Problem, ask: Callable[[Engine], Outcome]) -> Outcome:

@@ -50,7 +50,7 @@ def count(solver: Solver) -> CountResult:
     return CountResult(
         method="bp",
         exact=False,
-        log_count=log_decimal(total) + round(log, 6),
+        log_count=round(log_decimal(total) + log, 6),
         sign=1,
         diagnostics=solver.shares() | estimate.report,
     )

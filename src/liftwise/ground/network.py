@@ -61,6 +61,8 @@ class Network:
     origin: Integers
     """Each node's number in the network that was first built."""
     lazy: tuple[LazyRule, ...] = ()
+    squares: tuple[Integers, ...] = ()
+    """The literals of each relation on one type that a rule may make transitive."""
 
     def __len__(self) -> int:
         return len(self.low)
@@ -114,6 +116,7 @@ class Network:
             for rule in self.lazy
             if is_read[rule.nodes()].any()
         )
+        squares = (literals.ravel()[square] for square in self.squares)
         return replace(
             self,
             variables=1 + starts_of(atom_counts),
@@ -127,4 +130,5 @@ class Network:
             tallied=self.tallied[order],
             origin=self.origin[order],
             lazy=tuple(lazy),
+            squares=tuple(square for square in squares if (square > FALSE).any()),
         )

@@ -14,7 +14,7 @@ from liftwise.ground.weights import ExactWeights
 from liftwise.limits import Budget
 from liftwise.logic.arrays import Flags, Floats
 
-QUICK = 1 << 23
+QUICK = 1 << 24
 """Table entries that take about as long as it takes a sampler to start."""
 PATIENT = 1 << 27
 """For where nothing else will do, and for hard rules, which samplers find hard."""

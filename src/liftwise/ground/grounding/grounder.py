@@ -1,5 +1,6 @@
 """Ground a problem: an atom for whatever the evidence leaves open, and gates for the rules."""
 
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -17,7 +18,15 @@ from liftwise.ground.numbering import Numbering
 from liftwise.limits import Budget
 from liftwise.logic.arrays import Floats, Integers
 from liftwise.logic.declarations import spelt_out
-from liftwise.logic.formulas import Counting, Exists, as_literal, free_variables, predicates_in
+from liftwise.logic.formulas import (
+    Atom,
+    Counting,
+    Exists,
+    as_literal,
+    free_variables,
+    predicates_in,
+    subformulas,
+)
 from liftwise.logic.model import Factor, Objects
 from liftwise.logic.populations import Population
 from liftwise.logic.problem import Problem
@@ -81,14 +90,28 @@ def ground(
         rules.add(problem.rules)
         asked = [_ask(query, groundings, builder) for query in queries]
     network, offsets = builder.network()
+    squares = (atoms.squares[name] for name in _chained(problem) if name in atoms.squares)
+    network = replace(network, squares=tuple(squares))
     weights = builder.factors, builder.terms, rules.lazy_factors, atoms.soft_facts
     return Grounding(numbering, network, offsets, asked, *weights)
+
+
+def _chained(problem: Problem) -> list[str]:
+    """Predicates that some rule uses three times, as transitivity does."""
+    names = set()
+    for rule in problem.rules:
+        uses = Counter(
+            part.predicate for part in subformulas(rule.formula) if isinstance(part, Atom)
+        )
+        names |= {name for name, count in uses.items() if count > 2}
+    return sorted(names)
 
 
 class _Atoms:
     def __init__(self, numbering: Numbering, database: Database, builder: Builder) -> None:
         self._numbering, self._database, self._builder = numbering, database, builder
         self.soft_facts: dict[str, tuple[Integers, Integers]] = {}
+        self.squares: dict[str, Integers] = {}
 
     def relation(self, name: str) -> Relation:
         problem = self._numbering.problem
@@ -109,6 +132,9 @@ class _Atoms:
         for side in (0, 1):
             self._builder.add_logs(literals[places[soft]] ^ side, logs[soft, side])
         self._weigh(name, literals)
+        types = problem.predicates[name].types
+        if name not in problem.closed and types[1:] == types[:1] != ():
+            self.squares[name] = literals.reshape(shape)
         return self._database.add(columns, literals, FALSE if name in problem.closed else None)
 
     def _weigh(self, name: str, literals: Integers) -> None:

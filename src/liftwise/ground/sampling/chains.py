@@ -7,7 +7,7 @@ import numpy as np
 from liftwise.errors import UnansweredError
 from liftwise.ground.best.program import any_world
 from liftwise.ground.network import Network
-from liftwise.ground.sampling import moves
+from liftwise.ground.sampling import flips, moves
 from liftwise.ground.sampling.convergence import Runner, group_count
 from liftwise.ground.sampling.draws import streams
 from liftwise.ground.sampling.lazy import LazyRules, true_groundings
@@ -40,7 +40,7 @@ class _Group:
         sums = sums_by(network.readers, network.coefficients * truths[network.inputs], len(network))
         options, rows = max(np.diff(net.variables).max(initial=2), 2), len(net.gates)
         outcomes = network.first_gate + rows + network.slots[-1] - network.slots[0]
-        self._chains = moves.Chains(
+        self._chains = flips.Chains(
             state=truths * ALL,
             sums=np.repeat(sums[net.gates, None], LANES, axis=1).astype(float),
             random=streams(random),
@@ -61,7 +61,8 @@ class _Group:
         # Joint moves are dear, so there are few until the chains show that they need them.
         tied = len(self._ties.tied)
         count = -(-tied * 2 ** min(effort, 6) // 128) if tied > 1 else 0
-        moves.sweep(self._net, self._ties, self._lazy, self._chains, sweeps, count, self.cold)
+        wired = self._net, self._ties, self._lazy, self._chains
+        moves.sweep(*wired, sweeps, count, 2 ** min(effort, 6) // 2, self.cold)
 
     def clear(self) -> None:
         self._chains.estimates[:] = 0
@@ -75,7 +76,7 @@ class _Group:
         masks = np.zeros(atoms.shape[1], np.int64)
         for lane, row in enumerate(atoms):
             masks |= row.astype(np.int64) << lane
-        moves.put_all(self._net, self._lazy, self._chains, masks)
+        flips.put_all(self._net, self._lazy, self._chains, masks)
 
     def atoms(self) -> Integers:
         masks = self._chains.state[: 2 * self._net.variables[-1] : 2]
@@ -83,7 +84,7 @@ class _Group:
 
     def scores(self) -> Floats:
         """By row and lane, over the world in which every atom is false."""
-        moves.score_worlds(self._net, self._lazy, self._chains)
+        flips.score_worlds(self._net, self._lazy, self._chains)
         scores: Floats = -self._chains.scores[0]
         return scores
 
@@ -139,7 +140,7 @@ class NetworkChains:
         for effort in range(_SEARCH_ROUNDS):
             self.runner.effort = effort + 2
             self.runner.run(2 << effort)
-            if (is_possible := self._scores()[moves.BROKEN] + broken == 0).all():
+            if (is_possible := self._scores()[flips.BROKEN] + broken == 0).all():
                 return True
         # Chains that are stuck must be seen to disagree, so they need many different starts.
         starts = list(self.atoms()[is_possible])
@@ -176,7 +177,7 @@ class NetworkChains:
                 has_time = has_time and self.runner.run(sweeps)
             self.runner.on_all(lambda group: group.run(2, 0))
             world = np.zeros(len(self._network), np.int64)
-            world[: self._network.first_gate] = self.atoms()[self._scores()[moves.CAPPED].argmax()]
+            world[: self._network.first_gate] = self.atoms()[self._scores()[flips.CAPPED].argmax()]
             evaluate(self._network, world)
             yield world
             if not has_time:

@@ -49,6 +49,10 @@ class Ties(NamedTuple):
     ups: Integers
     starts: Integers
     inputs: Integers
+    square_sizes: Integers
+    square_starts: Integers
+    squares: Integers
+    """The network's squares, end to end."""
 
 
 def wire(network: Network) -> tuple[Wiring, Ties, LazyRules]:
@@ -101,4 +105,6 @@ def _ties(network: Network, gains: Floats) -> Ties:
     variable_of = np.concatenate([[0], owners(network.variables)])
     tied = np.unique(variable_of[is_tight[: network.first_gate]])
     ups = network.readers[is_tight[network.readers]][order]
-    return Ties(tied, variable_of, up_starts, ups, network.starts, network.inputs)
+    sizes = np.array(list(map(len, network.squares)), np.int64)
+    squares = sizes, starts_of(sizes**2), np.concatenate([sizes[:0], *network.squares], axis=None)
+    return Ties(tied, variable_of, up_starts, ups, network.starts, network.inputs, *squares)
