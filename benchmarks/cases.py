@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from itertools import chain
 from random import Random
 
 
@@ -14,6 +15,8 @@ class Case:
     queries: tuple[str, ...] = ()
     exact: bool = False
     evidence: Callable[[int], Iterable[str]] | None = None
+    tables: Callable[[int], Mapping[str, Iterable[str]]] | None = None
+    """The lines of some CSV files, by predicate."""
     peer_size: int = 0
     """About the largest size that the best peer finishes in a minute."""
     peers: Mapping[str, str] = field(default_factory=dict)
@@ -33,11 +36,22 @@ def ring(count: int) -> Iterable[str]:
     return (f"Friends(P{i}, P{(i + 1) % count})" for i in range(count))
 
 
+def network(count: int) -> Mapping[str, Iterable[str]]:
+    """Five random friends each, and every fifth person observed."""
+    random = Random(0)
+    friends = (f"P{i},P{random.randrange(count)}" for i in range(count) for _ in range(5))
+    smokes = (f"P{i},{random.random() < 0.4}" for i in range(0, count, 5))
+    return {"Friends": chain(["who,whom"], friends), "Smokes": chain(["who,truth"], smokes)}
+
+
 PEOPLE = "person = $n {}\nSmokes(person)\nFriends(person, person)\n"
 SPREADS = "1.1 Smokes(x) ^ Friends(x, y) => Smokes(y)\n"
 CANCER = "Cancer(person)\n1.5 Smokes(x) => Cancer(x)\n"
 SMOKERS = PEOPLE + CANCER + SPREADS
 WEAK = PEOPLE + CANCER + "open Smokes\n1e-9 Smokes(x) ^ Friends(x, y) => Smokes(y)\n"
+NETWORK = SMOKERS.replace("1.1", "0.4")
+OPEN_RING = WEAK.replace("1e-9", "0.001") + "open Friends\n"
+TRIANGLES = f"{PEOPLE}-1 Friends(x, y)\n0.002 Friends(x, y) ^ Friends(y, z) => Friends(x, z)\n"
 DRINKERS = (
     f"{PEOPLE}Drinks(person)\n0.3 Smokes(x)\n-0.2 Drinks(x)\n{SPREADS}"
     "-0.7 Drinks(x) ^ Friends(x, y) => Drinks(y)\n"
@@ -164,7 +178,6 @@ CASES = [
     ),
     Case("half observed", WEAK, (10**4, 10**5, 10**6), evidence=lambda size: observed(size // 2)),
     Case("soft evidence on all", WEAK, (200, 2000, 20_000), "query", ("Smokes",), evidence=soft),
-    Case("a ring of friends", WEAK + "open Friends", (5, 50), "query", ("Smokes",), evidence=ring),
     Case("formula query", SMOKERS, (10**3, 10**9), "query", ("EXIST x Smokes(x) ^ !Cancer(x)",)),
     Case("distribution", WEAK, (10**3, 10**4, 10**6), "query", ("|Smokes|",)),
     versus_wfomc(
@@ -205,6 +218,12 @@ CASES = [
     Case("sample people", WEAK, (10**3, 10**4, 10**5), "sample", ("Smokes,Cancer",)),
     Case("sample a permutation", PERMUTATION, (300, 3000), "sample"),
     Case("best world", DRINKERS, (10**3, 10**9), "map", ("Smokes,Drinks",)),
+    Case("network", NETWORK, (10**4, 10**5, 10**6), "query", ("Smokes",), tables=network),
+    Case("network, best world", NETWORK, (10**3, 10**4), "map", ("Smokes",), tables=network),
+    Case("network, sample", NETWORK, (10**4, 10**5), "sample", ("Smokes",), tables=network),
+    Case("a long ring", NETWORK, (10**4, 10**5), "query", ("Smokes",), evidence=ring),
+    Case("a ring in an open world", OPEN_RING, (5, 200, 2000), "query", ("Smokes",), evidence=ring),
+    Case("soft transitivity", TRIANGLES, (50, 200), "query", ("Friends",)),
     Case("S4", S4, (25, 50), exact=True),
     Case("S4, in balls", S4, (25, 50)),
     Case("symmetric transitivity", CIRCLES, (200,), exact=True),
@@ -219,7 +238,7 @@ CASES = [
     Case(
         "decline transitivity",
         CIRCLES.replace("Friends(x, y) => Friends(y, x).", ""),
-        (50,),
+        (5000,),
         "explain",
     ),
 ]

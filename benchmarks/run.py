@@ -79,6 +79,13 @@ def time_liftwise(case: Case, size: int, folder: Path, limit: float) -> tuple[Ru
             file.writelines(f"{fact}\n" for fact in case.evidence(size))
         words += ["-e", "facts.db"]
         options["evidence"] = "facts.db"
+    if case.tables:
+        (folder / "tables").mkdir()
+        for name, lines in case.tables(size).items():
+            with (folder / "tables" / f"{name}.csv").open("w") as file:
+                file.writelines(f"{line}\n" for line in lines)
+        words += ["-e", "tables"]
+        options["evidence"] = "tables"
     whole = runs([sys.executable, "-m", "liftwise", *words], folder, limit + 5)[0]
     call = json.dumps(["model.mln", case.verb, case.queries, options])
     solved = runs([sys.executable, "-c", SOLVE, call], folder, limit + 5)
