@@ -23,8 +23,7 @@ _DOUBLES, _WORDS, _BITS = (
 
 
 class _VectorType(types.Type):
-    def __init__(self) -> None:
-        super().__init__("vector")  # type: ignore[no-untyped-call]
+    pass
 
 
 class _VectorModel(models.PrimitiveModel):
@@ -33,7 +32,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 register_model(_VectorType)(_VectorModel)
-_VECTOR = _VectorType()
+_VECTOR = _VectorType("vector")  # type: ignore[no-untyped-call]
 
 
 def _converted(context: Any, builder: Any, role: str, kind: Any, value: Any) -> Any:

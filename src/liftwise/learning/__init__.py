@@ -1,0 +1,1 @@
+"""Weights and formulas from data."""

@@ -1,0 +1,82 @@
+"""Maximise an objective plus a Gaussian prior, by Newton's method with a line search.
+
+Likelihoods of network models have sharp ridges, along which first-order methods crawl.
+"""
+
+from typing import NamedTuple, Protocol
+
+import numpy as np
+
+from liftwise.errors import OutOfTimeError
+from liftwise.limits import Budget
+from liftwise.logic.arrays import Floats
+
+TOLERANCE = 1e-6
+"""The gain in log-likelihood that a further step may still promise at convergence."""
+_MOST_STEPS = 500
+_LONGEST_STEP = 3.0  # In any one weight. Far from the optimum, the curvature says little.
+
+
+class Objective(Protocol):
+    def at(self, weights: Floats) -> tuple[float, Floats]:
+        """The value, and its gradient."""
+
+    def curvature(self, weights: Floats) -> Floats:
+        """Minus the matrix of second derivatives."""
+
+
+class Optimum(NamedTuple):
+    weights: Floats
+    errors: Floats
+    """Standard errors, from the curvature with the prior."""
+    value: float
+    """Of the objective alone."""
+    steps: int
+    converged: bool
+    cut_short: bool = False
+
+
+def maximise(
+    objective: Objective, means: Floats, deviation: float, start: Floats, budget: Budget
+) -> Optimum:
+    """At the time limit, the best point so far."""
+
+    def with_prior(weights: Floats) -> tuple[float, float, Floats]:
+        value, gradient = objective.at(weights)
+        away = (weights - means) / deviation
+        return value - away @ away / 2, value, gradient - away / deviation
+
+    weights, errors = start, np.full(len(start), np.nan)
+    height, value, gradient = with_prior(weights)
+    steps, converged = 0, False
+    try:
+        while steps < _MOST_STEPS and not converged:
+            budget.check("learning weights", steps)
+            inverse = _inverse(objective.curvature(weights), deviation)
+            direction, errors = inverse @ gradient, np.sqrt(inverse.diagonal())
+            converged = bool(gradient @ direction <= 2 * TOLERANCE)
+            length = min(1.0, _LONGEST_STEP / max(abs(direction).max(initial=0), 1e-300))
+            while not converged:
+                found = with_prior(weights + length * direction)
+                if found[0] >= height + 1e-4 * length * (gradient @ direction):
+                    weights, (height, value, gradient) = weights + length * direction, found
+                    steps += 1
+                    break
+                if length * (gradient @ direction) < TOLERANCE / 100:
+                    return Optimum(weights, errors, value, steps, False)
+                length *= _shrinkage(found[0] - height, length * (gradient @ direction))
+    except OutOfTimeError:
+        return Optimum(weights, errors, value, steps, False, cut_short=True)
+    return Optimum(weights, errors, value, steps, converged)
+
+
+def _inverse(curvature: Floats, deviation: float) -> Floats:
+    """With unknown atoms the objective need not be concave, so only upward bends are dropped."""
+    bends, axes = np.linalg.eigh((curvature + curvature.T) / 2)
+    inverse: Floats = axes / (np.maximum(bends, 0) + deviation**-2) @ axes.T
+    return inverse
+
+
+def _shrinkage(gain: float, promised: float) -> float:
+    """To the top of the parabola through what was promised and what was found."""
+    return min(max(promised / (2 * (promised - gain)), 0.1), 0.5) if np.isfinite(gain) else 0.1
