@@ -76,10 +76,8 @@ def compare(task: Path, alchemy: str | None, scratch: Path, limit: float) -> Non
         )
         ours += [Timing(warm, mean_error(output, reference))] if verb == "query" else []
         error = f"{ours[-1].error:.6f}" if verb == "query" else ""
-        print(
-            f"| {task.name} | {name} | {whole.seconds:.2f} | {warm:.3f} | {whole.megabytes:.0f} | {error} | |",
-            flush=True,
-        )
+        figures = f"{whole.seconds:.2f} | {warm:.3f} | {whole.megabytes:.0f} | {error}"
+        print(f"| {task.name} | {name} | {figures} | |", flush=True)
     for name, words in THEIRS.items() if alchemy else ():
         command = [*shlex.split(alchemy), "-i", str(model), "-e", str(evidence), "-q", query]
         run = runs([*command, "-r", str(output), *words.split()], scratch, limit)[0]

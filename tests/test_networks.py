@@ -170,3 +170,51 @@ def test_grounding_is_forecast_before_it_starts():
     model = liftwise.parse("p = 1000000\n" + SPREADS.format(1), name="m")
     with pytest.raises(UnansweredError, match=r"(?s)m:3: grounding needs about .*--closed Friends"):
         model.query("Smokes", method="ground")
+
+
+@pytest.mark.parametrize(
+    "rules", ["R => S(x) ^ !T(x).\n45 R", "45 FORALL x S(x) ^ !T(x)", "60 |S| = 3 ^ |T| = 3"]
+)
+def test_a_narrow_peak_is_never_silently_missed(rules):
+    model = liftwise.parse(f"p = 30 {{A}}\nS(p)\nT(p)\nR\n{rules}")
+    truth = model.query("S(A)", method="lifted")[0].probability
+    assert abs(truth - 0.5) > 0.3
+    try:
+        estimate = model.query("S(A)", method="mcmc", seed=1, time_limit=3)[0].probability
+    except UnansweredError as refusal:
+        assert "disagree" in str(refusal)
+    else:
+        assert estimate == pytest.approx(truth, abs=0.03)
+
+
+@pytest.mark.parametrize("rules", ["1e20 P <=> Q\n1000 P", "1e30 P\n-1e30 P\n1 P"])
+def test_doubles_refuse_weights_that_would_erase_others(rules):
+    model = liftwise.parse(f"P\nQ\n{rules}")
+    assert "P" in model.map().true
+    with pytest.raises(UnansweredError, match="would lose the small ones"):
+        model.map(method="ground")
+
+
+def test_propagation_answers_only_atoms():
+    with pytest.raises(UnansweredError, match="single atoms only"):
+        liftwise.parse("P\nQ\nP <=> Q.").query("P ^ !Q", method="bp")
+
+
+def test_no_count_is_estimated_under_hard_rules():
+    with pytest.raises(UnansweredError, match="too closely linked"):
+        liftwise.parse("p = 10\nF(p, p)\nF(x, y) ^ F(y, z) => F(x, z).").count()
+
+
+def test_a_conflict_of_several_steps_names_its_rows_among_many():
+    model = liftwise.parse("Smokes(p)\nFriends(p, p)\nSmokes(x) ^ Friends(x, y) => Smokes(y).")
+    evidence = [links(pairwise(range(30_000))), Facts("Smokes(P500)\n!Smokes(P503)", "s.db")]
+    with pytest.raises(InputError) as caught:
+        model.query("Smokes", evidence=evidence)
+    places = {line.split(": ")[0].strip() for line in str(caught.value).splitlines()}
+    assert places >= {"s.db:1", "s.db:2", "links.db:501", "links.db:502", "links.db:503"}
+
+
+def test_a_sparse_formula_lists_only_what_can_hold():
+    model = liftwise.parse(SPREADS.format(1))
+    options = {"evidence": links(pairwise(range(3000))), "closed": "Friends"}
+    assert len(model.query("Smokes(x) ^ Friends(x, y)", **options)) == 2999

@@ -12,6 +12,7 @@ from liftwise.formats.files import Document, read_text
 from liftwise.formats.questions import read_queries
 from liftwise.formats.registry import READERS, format_of, reader_for
 from liftwise.formats.results import ALCHEMY_FORMATS, TABLE_FORMATS, encode_result
+from liftwise.lessons import OBJECTIVES, Lesson, Worlds, cross_validate, learn_from
 from liftwise.limits import MAX_ANSWERS, MAX_MODEL_BYTES, rare_collections
 from liftwise.logic import model as logic
 from liftwise.logic.formulas import Atom, calls_in, variables_in
@@ -19,13 +20,14 @@ from liftwise.logic.queries import Query
 from liftwise.logic.results import (
     CountResult,
     Explanation,
+    LearnResult,
     MapResult,
     QueryResult,
     SampleResult,
     ScoreResult,
 )
 from liftwise.logic.tabular import Signatures
-from liftwise.options import FilePath, Inputs, Options, files_read
+from liftwise.options import FilePath, Inputs, Options, files_read, listed
 from liftwise.planner import METHODS
 from liftwise.scoring import pose_for_truth, score_predictions, score_world
 
@@ -33,6 +35,7 @@ __all__ = [
     "ALCHEMY_FORMATS",
     "FORMATS",
     "METHODS",
+    "OBJECTIVES",
     "TABLE_FORMATS",
     "Facts",
     "Model",
@@ -95,24 +98,49 @@ class Model:
         `truth` takes the forms of evidence. Queries name the predicates to predict; by default,
         all that `truth` has.
         """
-        model, asked = self._definition, self._queries(queries)
-        if truth is None and (asked or not options.get("evidence")):
+        model = self._definition
+        if truth is None and (queries or not options.get("evidence")):
             fix = "Give a whole world with -e alone, or the atoms to predict with --truth."
             raise InputError("there is nothing to score", fix=fix)
-        names = list(self._signatures(asked))
-        for query in asked:
-            if not names or not (
-                query.by_name or query.source.text.casefold() in map(str.casefold, names)
-            ):
-                fix = "The atoms to predict are those that --truth lists."
-                raise InputError("score takes the names of predicates", query.source, fix)
+        names = self._names(queries, "score")
         inputs = Inputs(model, options)
         if truth is None:
-            return inputs.noted(score_world(inputs.planner, inputs.pose_world(), model))
+            return inputs.noted(score_world(inputs.planner, inputs.pose_world(model), model))
         actual = inputs.read_truth(truth, names)
         asked = [Query.of_predicate(p, p.source) for p in map(model.predicates.__getitem__, actual)]
         problem = pose_for_truth(partial(inputs.pose, asked), model, inputs.facts, actual)
         return inputs.noted(score_predictions(inputs.planner, problem, actual))
+
+    @rare_collections()
+    def learn(
+        self,
+        worlds: Worlds,
+        *queries: str,
+        objective: str = "auto",
+        structure: bool = False,
+        prior: float | None = None,
+        **options: Unpack[Options],
+    ) -> LearnResult:
+        """Weights, and with `structure` formulas too. `parse(result.text)` is the learned model.
+
+        Each of `worlds` takes the forms of evidence. Queries name the predicates to predict.
+        `prior` is the standard deviation of the Gaussian prior on each weight.
+        """
+        plan = Lesson(self._names(queries, "learn"), objective, structure, prior)
+        return learn_from(self._definition, listed(worlds), plan, options)
+
+    def cross_validate(
+        self,
+        worlds: Worlds,
+        *queries: str,
+        objective: str = "auto",
+        structure: bool = False,
+        prior: float | None = None,
+        **options: Unpack[Options],
+    ) -> ScoreResult:
+        """Score each world under what is learned from the others. Limits hold for each fold."""
+        plan = Lesson(self._names(queries, "score"), objective, structure, prior)
+        return cross_validate(self._definition, listed(worlds), plan, options)
 
     @rare_collections()
     def explain(self, *queries: str, **options: Unpack[Options]) -> Explanation:
@@ -122,6 +150,16 @@ class Model:
 
     def _queries(self, texts: Sequence[str]) -> list[Query]:
         return [query for text in texts for query in read_queries(text, self._definition)]
+
+    def _names(self, texts: Sequence[str], verb: str) -> list[str]:
+        queries = self._queries(texts)
+        names = list(self._signatures(queries))
+        for query in queries:
+            is_name = query.by_name or query.source.text.casefold() in map(str.casefold, names)
+            if not (names and is_name):
+                fix = "Name whole predicates, as in -q Smokes,Cancer."
+                raise InputError(f"{verb} takes the names of predicates", query.source, fix)
+        return names
 
     def _atoms(self, texts: Sequence[str]) -> list[Query]:
         predicates = self._definition.predicates.values()

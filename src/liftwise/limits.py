@@ -30,6 +30,7 @@ MAX_ANSWERS = 5_000_000
 MAX_EXACT_DIGITS = 40_000_000
 
 DEFAULT_SECONDS = 60.0
+DEFAULT_STRUCTURE_SECONDS = 170.0
 DEFAULT_MEGABYTES = 4000
 DEFAULT_ACCURACY = 0.003
 
@@ -60,6 +61,8 @@ class Budget:
         progress: Progress | None = None,
     ) -> None:
         self.seconds = seconds
+        self.limit = seconds
+        """The limit that the user set, of which `seconds` may be a share."""
         self.megabytes = megabytes
         self._progress = progress
         self._deadline = CLOCK.now() + seconds
@@ -72,13 +75,15 @@ class Budget:
 
     def within(self, seconds: float) -> "Budget":
         """A budget for a side task, which also ends when this one does."""
-        return Budget(min(seconds, self.seconds_left), self.megabytes, self._progress)
+        share = Budget(min(seconds, self.seconds_left), self.megabytes, self._progress)
+        share.limit = self.limit
+        return share
 
     def check(self, task: str, done: int = 0, total: int = 0) -> None:
         now = CLOCK.now()
         if now > self._deadline:
             raise OutOfTimeError(
-                f"the time limit of {self.seconds:g} s ran out while {task}",
+                f"the time limit of {self.limit:g} s ran out while {task}",
                 fix="Raise --time-limit, or try smaller sizes with --domain.",
             )
         if now > self._next_report:
@@ -107,7 +112,7 @@ class Budget:
         if steps > 1e6 * self.seconds:
             raise OutOfTimeError(
                 f"{task} takes about {magnitude(steps)} steps, "
-                f"which is too many for the time limit of {self.seconds:g} s",
+                f"which is too many for the time limit of {self.limit:g} s",
                 fix="Try smaller sizes with --domain, or raise --time-limit.",
             )
 

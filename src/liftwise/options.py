@@ -53,13 +53,13 @@ class Inputs:
         if unknown := options.keys() - Options.__annotations__.keys():
             raise TypeError(f"unknown option {min(unknown)!r}")
         self._model, self._options = model, options
-        self._request = _request(options, exact)
-        self.planner = Planner(self._request)
-        texts = _listed(options.get("given", ()))
+        self.request = _request(options, exact)
+        self.planner = Planner(self.request)
+        texts = listed(options.get("given", ()))
         self._conditions = [rule for text in texts for rule in read_conditions(text, model)]
         self._closed = _stated_closed(model, options)
-        items = map(_located, _listed(options.get("evidence", ())))
-        self._evidence = read_evidence(items, model, self._request.budget, model.facts)
+        items = map(_located, listed(options.get("evidence", ())))
+        self._evidence = read_evidence(items, model, self.request.budget, model.facts)
         self.facts = self._evidence.facts
         self._notes = list(self._evidence.notes)
 
@@ -80,25 +80,24 @@ class Inputs:
         self._notes += self._evidence.doubts(problem)
         return problem
 
-    def pose_world(self) -> Problem:
+    def pose_world(self, model: logic.Model) -> Problem:
         """Closed throughout, except for orders that no evidence reveals."""
-        predicates = self._model.predicates.items()
-        closed = {name: not p.order or name in self.facts for name, p in predicates}
-        return self.pose(model=replace(self._model, closed=closed))
+        closed = {name: not p.order or name in self.facts for name, p in model.predicates.items()}
+        return self.pose(model=replace(model, closed=closed))
 
     def read_truth(self, truth: object, names: Sequence[str]) -> logic.Facts:
         """Its facts about these predicates, or about all."""
-        items = list(map(_located, _listed(truth)))
+        items = list(map(_located, listed(truth)))
         if len(names) == 1:
             items = [{names[0]: item} if self._is_unnamed_table(item) else item for item in items]
-        found = read_evidence(items, self._model, self._request.budget, {})
+        found = read_evidence(items, self._model, self.request.budget, {})
         self._notes += found.notes
         for name in names:
             if name not in found.facts:
                 source = Source(str(truth) if isinstance(truth, str | os.PathLike) else "--truth")
                 raise InputError(f"it has no atom of {name}", source, "Check -q and --truth.")
-        listed = (name for name in found.facts if name in self._model.predicates)
-        return {name: found.facts[name] for name in names or listed}
+        present = (name for name in found.facts if name in self._model.predicates)
+        return {name: found.facts[name] for name in names or present}
 
     def _is_unnamed_table(self, item: object) -> bool:
         if not isinstance(item, Path):
@@ -107,7 +106,7 @@ class Inputs:
         return item.suffix.lower() in TABLE_SUFFIXES and item.stem.casefold() not in known
 
     def noted(self, result: AnyResult) -> AnyResult:
-        return replace(result, notes=(*self._notes, *result.notes))
+        return replace(result, notes=tuple(dict.fromkeys([*self._notes, *result.notes])))
 
 
 def files_read(paths: Iterable[FilePath]) -> list[Path]:
@@ -132,7 +131,7 @@ def _stated_closed(model: logic.Model, options: Options) -> dict[str, bool]:
     closed: dict[str, bool] = {}
     for is_closed, texts in (False, options.get("open", ())), (True, options.get("closed", ())):
         source = Source("--closed" if is_closed else "--open")
-        for name in ",".join(_listed(texts)).replace(",", " ").split():
+        for name in ",".join(listed(texts)).replace(",", " ").split():
             name = model.predicate(name, source).name
             if closed.setdefault(name, is_closed) != is_closed:
                 raise InputError(f"{name} is both open and closed", source, "Keep one of the two.")
@@ -147,6 +146,6 @@ def _is_frame(item: object) -> bool:
     return hasattr(type(item), "columns")
 
 
-def _listed(items: Any) -> list[Any]:
+def listed(items: Any) -> list[Any]:
     is_one = isinstance(items, str | os.PathLike | Facts | Mapping) or _is_frame(items)
     return [items] if is_one else list(items)

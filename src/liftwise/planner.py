@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import NamedTuple, Protocol, TypeVar
 
 from liftwise.errors import DisagreementError, InputError, OutOfTimeError, UnansweredError
@@ -94,6 +95,14 @@ class Planner:
         _check_positive(problem)
         return self._solve(problem, lambda engine: engine.map(problem, queries))
 
+    def check_possible(self, problem: Problem) -> None:
+        """Names the facts and rules that conflict, if no world keeps them all."""
+        if not self._is_possible(problem):
+            raise self._impossible(problem)
+
+    def _is_possible(self, problem: Problem) -> bool:
+        return self._first_answer(problem, lambda engine: engine.is_possible(problem))
+
     def explain(self, problem: Problem) -> Explanation:
         try:
             found = self._solve(problem, lambda engine: engine.explain(problem))
@@ -171,21 +180,24 @@ class Planner:
             if is_news or engine in (LiftedEngine, GroundEngine):
                 self._refusals.setdefault(method, refusal)
         (_, first), *others = (self._refusals or {method: refusal}).items()
-        more = (f"Nor does {method} answer: {why.cause}." for method, why in others)
+        more: Iterator[str] = (f"Nor does {method} answer: {why.cause}." for method, why in others)
+        is_late = any(isinstance(why, OutOfTimeError) for _, why in others)
+        more = chain(more, ["Raise --time-limit."] * is_late)
         raise UnansweredError(first.cause, first.source, "\n".join([first.fix, *more]).strip())
 
     def _impossible(self, problem: Problem) -> InputError:
         budget = self._request.budget.within(_SECONDS_TO_EXPLAIN)
         planner = Planner(Request(budget))
         if sum(map(len, problem.facts.values())) > _FEW_FACTS:
-            from liftwise.ground.broken import broken_instance
+            from liftwise.ground.broken import broken_instance, near_conflict
 
             with suppress(UnansweredError):
-                problem = broken_instance(problem, budget) or problem
+                if broken := broken_instance(problem, budget):
+                    problem = broken
+                elif (near := near_conflict(problem, budget)) and not planner._is_possible(near):
+                    problem = near
         try:
-            conflict = find_conflict(
-                problem, lambda part: not planner._first_answer(part, lambda e: e.is_possible(part))
-            )
+            conflict = find_conflict(problem, lambda part: not planner._is_possible(part))
             heading = "the rules and evidence are impossible together; these cannot all hold:"
         except UnansweredError:
             conflict = [str(rule.source) for rule in problem.rules if rule.factor is None]

@@ -4,13 +4,14 @@ import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from decimal import MAX_PREC, Context
-from itertools import groupby
+from itertools import groupby, product
 from typing import NamedTuple
 
 from liftwise.errors import InputError, Source
 from liftwise.logic.evidence import IS_UNKNOWN, fact_source, first_soft
 from liftwise.logic.formulas import Atom, Constant, Formula, Not, atom_text, constant_text
-from liftwise.logic.model import Arguments, Facts, Model
+from liftwise.logic.groundings import check_answer_count
+from liftwise.logic.model import Arguments, Fact, Facts, Model
 from liftwise.logic.problem import Problem
 from liftwise.logic.queries import Query
 from liftwise.logic.results import Answer, Probability, QueryResult, ScoreResult
@@ -39,7 +40,7 @@ def score_world(planner: Planner, world: Problem, model: Model) -> ScoreResult:
     total = planner.count(replace(world, facts=own_facts | derived, closed=world.closed & closed))
     own = planner.count(world)
     if not own.sign:
-        planner.query(world, [])  # Names the facts and rules that conflict.
+        planner.check_possible(world)
     return ScoreResult.like(
         replace(own if total.exact and not own.exact else total, closed=own.closed),
         log_likelihood=Context(prec=MAX_PREC).subtract(own.log_count, total.log_count),
@@ -99,6 +100,22 @@ def score_predictions(planner: Planner, problem: Problem, truth: Facts) -> Score
         conditional_log_likelihood=math.fsum(logs) / len(cases),
         atoms=len(cases),
         true_atoms=sum(case.is_true for case in cases),
+    )
+
+
+def score_hidden(planner: Planner, world: Problem, names: Sequence[str]) -> ScoreResult:
+    """Predict every atom of some predicates from the rest of a whole world."""
+    truth: dict[str, dict[Arguments, Fact]] = {}
+    for name in names:
+        predicate = world.predicates[name]
+        check_answer_count(world, Query.of_predicate(predicate, predicate.source))
+        atoms = product(*map(world.objects, predicate.types))
+        truth[name] = dict.fromkeys(atoms, (world.unlisted(name), "", 0)) | {
+            **world.facts.get(name, {})
+        }
+    facts = {name: table for name, table in world.facts.items() if name not in truth}
+    return score_predictions(
+        planner, replace(world, facts=facts, closed=world.closed - truth.keys()), truth
     )
 
 

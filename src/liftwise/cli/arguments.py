@@ -5,8 +5,13 @@ import re
 from decimal import Decimal
 
 from liftwise import __version__
-from liftwise.api import FORMATS, METHODS
-from liftwise.limits import DEFAULT_ACCURACY, DEFAULT_MEGABYTES, DEFAULT_SECONDS
+from liftwise.api import FORMATS, METHODS, OBJECTIVES
+from liftwise.limits import (
+    DEFAULT_ACCURACY,
+    DEFAULT_MEGABYTES,
+    DEFAULT_SECONDS,
+    DEFAULT_STRUCTURE_SECONDS,
+)
 
 _SIZE = re.compile(r"\s*([^=\s]+)\s*=\s*([0-9][0-9_,]{0,40}(?:\.[0-9]+)?(?:[eE]\+?[0-9]{1,2})?)\s*")
 
@@ -44,12 +49,28 @@ def _add_problem(command: argparse.ArgumentParser) -> None:
     add("--seed", type=int, help="for random draws; exact answers do not depend on it")
     for flag, metavar, default, text in [
         ("--accuracy", "ERROR", DEFAULT_ACCURACY, "the standard error at which a sampler stops"),
-        ("--time-limit", "SECONDS", DEFAULT_SECONDS, "an estimate that it cuts short says so"),
         ("--memory-limit", "MB", DEFAULT_MEGABYTES, "work that needs more is refused"),
     ]:
         text += " (default: %(default)g)"
         add(flag, metavar=metavar, type=float, default=default, help=text)
+    text = f"(default: {DEFAULT_SECONDS:g}, or {DEFAULT_STRUCTURE_SECONDS:g} with --structure)"
+    add(
+        "--time-limit",
+        metavar="SECONDS",
+        type=float,
+        help=f"an answer that it cuts short says so {text}",
+    )
     _add_output(command, "write to a file: .csv, .tsv, .parquet, .result, .json, or else text")
+
+
+def _add_learning(command: argparse.ArgumentParser, train_help: str) -> None:
+    add = command.add_argument
+    add("--train", metavar="WORLD", nargs="+", action="extend", default=[], help=train_help)
+    text = "by default conditional with -q, else likelihood if the model lifts, else pseudo"
+    add("--objective", choices=OBJECTIVES, default="auto", help=text)
+    add("--structure", action="store_true", help="learn formulas too")
+    text = "the standard deviation of each weight's prior (default: 10 for likelihood, else 2)"
+    add("--prior", metavar="DEVIATION", type=float, help=text)
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -78,7 +99,11 @@ def build_parser() -> argparse.ArgumentParser:
     score = command("score", "the log-likelihood of a world, or the quality of predictions")
     text = "true and false atoms to predict, as a .db file or tables; without it, -e is a world"
     score.add_argument("--truth", metavar="PATH", help=text)
+    _add_learning(score, "cross-validate: score each world under what the others teach")
+    learn = command("learn", "weights, and with --structure formulas too, from whole worlds")
+    _add_learning(learn, "a .db file or a folder of tables; each is its own world (repeatable)")
     for verb, text in [
+        (learn, "the predicates to predict, given the others"),
         (score, "the predicates to predict, instead of all that --truth has"),
         (query, "predicate names, an atom, a formula or a count such as |Smokes|"),
         (explain, "a query, which decides only which predicates are closed"),
@@ -93,7 +118,7 @@ def build_parser() -> argparse.ArgumentParser:
             default=[],
             help=f"{text} (repeatable)",
         )
-    for verb in count, query, best, sample, score, explain:
+    for verb in count, query, best, sample, learn, score, explain:
         _add_problem(verb)
     for verb in count, query:
         verb.add_argument("--exact", action="store_true", help="a fraction; needs rational weights")

@@ -13,6 +13,7 @@ from liftwise.logic.results import (
     CountResult,
     Distribution,
     Explanation,
+    LearnResult,
     MapResult,
     QueryResult,
     Result,
@@ -42,6 +43,13 @@ def as_json(result: Result) -> Iterator[str]:
             "legend": result.legend,
             "dot": result.dot,
         }
+    if isinstance(result, LearnResult):
+        fields |= {
+            name: getattr(result, name) for name in ("objective", "log_likelihood", "converged")
+        }
+        fields |= {"formulas": [one._asdict() for one in result.formulas], "text": result.text}
+    if isinstance(result, ScoreResult) and result.folds:
+        fields["folds"] = [json.loads(next(as_json(fold))) for fold in result.folds]
     if isinstance(result, WorldsResult):
         fields["omitted"] = result.omitted
     fields |= {"sizes": result.sizes, "closed": result.closed, "added": result.added}

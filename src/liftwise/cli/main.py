@@ -16,7 +16,7 @@ from liftwise.cli.tables import aligned, as_table, summary, world_files
 from liftwise.errors import InputError, Source, UnansweredError
 from liftwise.limits import rare_collections
 from liftwise.logic.display import PICTURE_FORMATS
-from liftwise.logic.results import Explanation, Result, SampleResult
+from liftwise.logic.results import Explanation, LearnResult, Result, SampleResult
 
 
 def main(words: Sequence[str] | None = None) -> int:
@@ -60,12 +60,18 @@ def _reply(arguments: argparse.Namespace) -> None:
     is_folder = command == "sample" and arguments.n > 1 and output and not (is_json or is_data)
     if output is not None:
         truth = [arguments.truth] if command == "score" and arguments.truth else []
-        inputs = api.files_read([arguments.model, *arguments.evidence, *truth])
+        worlds = getattr(arguments, "train", [])
+        inputs = api.files_read([arguments.model, *arguments.evidence, *truth, *worlds])
         check_writable(output, inputs, bool(is_folder))
     result = _answer(arguments)
     for note in result.notes:
         print(f"liftwise: note: {note}", file=sys.stderr)
-    if is_data:
+    if isinstance(result, LearnResult) and not (is_data or suffix == "json"):
+        if output or not is_json:
+            write_reply(result.text.splitlines(), output)
+        if output or is_json:
+            write_reply(as_json(result) if is_json else aligned(summary(result)), None)
+    elif is_data:
         write_file([api.encode_result(result, suffix)], output)
         # The file has no place for how the answer was obtained.
         write_reply(as_json(result) if is_json else aligned(summary(result)), None)
@@ -108,10 +114,20 @@ def _answer(arguments: argparse.Namespace) -> Result:
             method=arguments.method,
             seed=arguments.seed,
             accuracy=arguments.accuracy,
-            time_limit=arguments.time_limit,
             memory_limit=arguments.memory_limit,
             progress=progress,
         )
+        if arguments.time_limit is not None:
+            options["time_limit"] = arguments.time_limit
+        if arguments.command in ("learn", "score"):
+            plan = {name: getattr(arguments, name) for name in ("objective", "structure", "prior")}
+            if arguments.command == "learn":
+                return model.learn(arguments.train, *arguments.query, **plan, **options)
+            if arguments.train and not arguments.truth:
+                return model.cross_validate(arguments.train, *arguments.query, **plan, **options)
+            if arguments.train or plan != {"objective": "auto", "structure": False, "prior": None}:
+                fix = "To cross-validate, give two or more worlds with --train, and no --truth."
+                raise InputError("these options of score do not go together", fix=fix)
         if arguments.command == "count":
             return model.count(exact=arguments.exact, **options)
         if arguments.command == "explain":

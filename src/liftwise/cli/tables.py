@@ -12,6 +12,7 @@ from liftwise.logic.results import (
     CountResult,
     Distribution,
     Explanation,
+    LearnResult,
     MapResult,
     Probability,
     QueryResult,
@@ -40,6 +41,13 @@ def summary(result: Result) -> list[tuple[str, str]]:
     if isinstance(result, MapResult):
         counts = ", ".join(f"{name}: {count:,}" for name, count in result.true_counts.items())
         rows[:0] = [("log weight", _log_weight(result)), ("true atoms", counts)]
+    if isinstance(result, LearnResult):
+        value = "not known" if result.log_likelihood is None else f"{result.log_likelihood:.6f}"
+        rows[:0] = [
+            ("objective", result.objective),
+            ("its log", value),
+            ("formulas", f"{len(result.formulas):,}"),
+        ]
     if isinstance(result, WorldsResult):
         rows += [("not listed", f"unnamed objects of {name}") for name in result.omitted]
     return rows
@@ -68,7 +76,11 @@ def as_table(result: Result) -> Iterator[str]:
     elif isinstance(result, QueryResult):
         yield from _answer_lines(result)
     elif isinstance(result, ScoreResult):
-        figures = result.figures().items()
+        figures = list(result.figures().items())
+        for number, fold in enumerate(result.folds, 1):
+            figures += [
+                (f"{name} of world {number}", value) for name, value in fold.figures().items()
+            ]
         yield from aligned([(name, _score_text(value, result.exact)) for name, value in figures])
     yield ""
     yield from aligned(result.provenance())

@@ -1,29 +1,34 @@
-"""Find one grounding of a hard rule that the facts break by themselves, in data of any size."""
+"""Cut impossible evidence of any size down to a few facts, among which the conflict lies."""
 
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from liftwise.ground.grounding.grounder import ground
-from liftwise.ground.network import TRUE
+from liftwise.ground.network import FALSE, TRUE
 from liftwise.ground.numbering import Numbering
+from liftwise.ground.structure import conflict_nodes
 from liftwise.limits import Budget
+from liftwise.logic.arrays import Flags, Integers
 from liftwise.logic.declarations import spelt_out
 from liftwise.logic.formulas import (
     Atom,
     Constant,
     free_variables,
     negate,
+    predicates_in,
     subformulas,
     substitute,
 )
-from liftwise.logic.model import Arguments, Fact, Rule
+from liftwise.logic.model import Arguments, Fact, Predicate, Rule
 from liftwise.logic.problem import Problem
 from liftwise.logic.queries import Query
 
 
 def broken_instance(problem: Problem, budget: Budget) -> Problem | None:
-    """A problem with just that grounding and the facts that it mentions, if there is one."""
+    """A grounding of a hard rule that the facts break by themselves, with just those facts."""
     problem = spelt_out(problem)
     for rule in problem.rules:
         if rule.factor is None:
@@ -38,6 +43,43 @@ def broken_instance(problem: Problem, budget: Budget) -> Problem | None:
                 instance = Rule(substitute(rule.constrained, binding), rule.source)
                 return replace(problem, rules=(instance,), facts=_mentioned(instance, numbering))
     return None
+
+
+def near_conflict(problem: Problem, budget: Budget) -> Problem | None:
+    """The problem, all open, with only the facts around a chain of forced atoms that fails."""
+    problem = replace(problem, rules=tuple(rule for rule in problem.rules if not rule.factor))
+    names = sorted({name for rule in problem.rules for name in predicates_in(rule.formula)})
+    predicates = [problem.predicates[name] for name in names]
+    queries = [Query.of_predicate(predicate, predicate.source) for predicate in predicates]
+    grounding = ground(problem, queries, budget, False, False)
+    if not (nodes := conflict_nodes(grounding.network)):
+        return None
+    numbering, near = grounding.numbering, defaultdict[str, list[int]](list)
+
+    def add(types: Sequence[str], columns: Sequence[Integers], rows: Flags) -> None:
+        for kind, column in zip(types, columns, strict=True):
+            near[kind] += column[rows].tolist()
+
+    def nearness(predicate: Predicate) -> Integers:
+        columns, logs = numbering.facts(predicate.name)
+        pairs = zip(predicate.types, columns, strict=True)
+        return sum(
+            (np.isin(column, near[kind]) for kind, column in pairs), np.zeros(len(logs), int)
+        )
+
+    for predicate, asked in zip(predicates, grounding.asked, strict=True):
+        add(
+            predicate.types,
+            asked.objects,
+            np.isin(asked.literals >> 1, nodes) & (asked.literals > FALSE),
+        )
+    for predicate, rows in [(predicate, nearness(predicate) > 0) for predicate in predicates]:
+        add(predicate.types, numbering.facts(predicate.name)[0], rows)
+    facts = {
+        p.name: numbering.columns(p.name).facts(np.flatnonzero(nearness(p) == len(p.types)))
+        for p in predicates
+    }
+    return replace(problem, facts=facts, closed=frozenset())
 
 
 def _mentioned(rule: Rule, numbering: Numbering) -> dict[str, dict[Arguments, Fact]]:

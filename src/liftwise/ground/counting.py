@@ -36,6 +36,8 @@ def is_possible(solver: Solver) -> bool:
 
 
 def count(solver: Solver) -> CountResult:
+    if solver.wide and solver.wide.hard.any() and solver.request.method == "auto":
+        solver.must_be_exact = True  # Under hard rules, Bethe's estimate can be wildly wrong.
     solver.check_exact()
     total = exact_part(solver) if not solver.wide or is_possible(solver) else 0
     if total == 0 or not solver.wide:
@@ -52,5 +54,6 @@ def count(solver: Solver) -> CountResult:
         exact=False,
         log_count=round(log_decimal(total) + log, 6),
         sign=1,
+        notes=("this is Bethe's estimate, whose error is not known",),
         diagnostics=solver.shares() | estimate.report,
     )

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from liftwise.errors import UnansweredError
+from liftwise.limits import MAX_ANSWERS
+from liftwise.logic.formulas import as_literal, free_variables
 from liftwise.logic.groundings import check_answer_count
 from liftwise.logic.problem import Problem
 from liftwise.logic.queries import Query
@@ -42,9 +44,19 @@ class GroundEngine:
         from liftwise.ground.marginals import Marginals
 
         for query in queries:
-            check_answer_count(problem, query)
+            is_literal, variables = as_literal(query.formula), free_variables(query.formula)
+            if self._request.method == "bp" and not is_literal:
+                cause = "belief propagation gives the probabilities of single atoms only"
+                raise UnansweredError(cause, query.source, "Try --method mcmc.")
+            # Otherwise only the groundings that can hold are listed, and grounding bounds those.
+            has_unnamed = any(problem.populations[v.type].unnamed for v in variables)
+            if has_unnamed or (is_literal and not query.by_name):
+                check_answer_count(problem, query)
         solver = self._solver(problem, queries, "query")
         marginals, grounding = Marginals(solver), solver.grounding
+        for query, asked in zip(queries, grounding.asked, strict=True):
+            if len(asked.literals) > MAX_ANSWERS:
+                check_answer_count(problem, query)
         if not marginals.find():
             return None
         rows = (

@@ -11,11 +11,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from liftwise.errors import UnansweredError
 from liftwise.logic.arrays import Flags, Floats, Integers, owners, starts_of
 
 TRUE, FALSE = 0, 1
 """The two literals of node 0."""
 UNKNOWN = -1
+
+
+def check_weight(log: float) -> None:
+    """For the methods that have only doubles, in which a huge weight would erase small ones."""
+    if log > 1e8:
+        raise UnansweredError(
+            "beside a weight of over 10^8, this method would lose the small ones",
+            fix="Make the heavy rule hard: drop its weight, and end it with a full stop.",
+        )
 
 
 def both_literals(nodes: Integers) -> Integers:
@@ -61,6 +71,8 @@ class Network:
     origin: Integers
     """Each node's number in the network that was first built."""
     lazy: tuple[LazyRule, ...] = ()
+    families: tuple[int, ...] = ()
+    """The first atom of each predicate, numbered as in `origin`."""
     squares: tuple[Integers, ...] = ()
     """The literals of each relation on one type that a rule may make transitive."""
 
@@ -92,6 +104,9 @@ class Network:
     def slots(self) -> Integers:
         """Where each tally's sums start among the *outcomes*, which begin with the literals."""
         return 2 * len(self) + starts_of(self.totals[self.tallied] + 1)
+
+    def check_weights(self) -> None:
+        check_weight(-self.logs[np.isfinite(self.logs)].min())
 
     def part(self, chosen: Flags) -> "Network":
         """Some whole components."""

@@ -41,6 +41,7 @@ class _Graph(NamedTuple):
 
 
 def propagate_on(network: Network, budget: Budget) -> tuple[FactorGraph, Propagation]:
+    network.check_weights()
     graph = FactorGraph(network, network.logs[::2] + network.logs[1::2] < 0)
     budget.reserve(40 * graph.scopes.entries().sum(), "propagating beliefs")
     return graph, propagate(graph.scopes, graph.log_tables(), budget)

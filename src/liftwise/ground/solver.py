@@ -37,6 +37,8 @@ class Solver:
         self.grounding = ground(
             problem, queries, self.budget, verb in ("count", "map"), allows_lazy=not needs_tables
         )
+        # The steps that follow cannot be interrupted.
+        self.budget.forecast(len(self.grounding.network.inputs), "solving the ground model")
         self.weights = ExactWeights(self.grounding)
         self.parts: Parts | None = split(
             self.grounding.network, self.weights.term_counts > 0, only_best=verb == "map"
@@ -54,11 +56,14 @@ class Solver:
 
     def check_exact(self) -> None:
         if self.wide and self.must_be_exact:
-            raise UnansweredError(
-                f"{len(self.wide.variables) - 1:,} unknown atoms are too closely linked "
-                "to be summed out exactly",
-                fix="Without --exact and negative weights, --method mcmc estimates probabilities.",
-            )
+            cause = "are too closely linked"
+            if self.wide.tallied.any():
+                cause = "are too many in one count, or too closely linked,"
+            fix = "Try smaller sizes with --domain."
+            if not (self.request.exact or self.is_signed):
+                fix = "For an estimate, try --method mcmc, or for a count --method bp."
+            unknown = f"{len(self.wide.variables) - 1:,} unknown atoms"
+            raise UnansweredError(f"{unknown} {cause} to be summed out exactly", fix=fix)
 
     def lone_weights(self, atoms: Integers, numbers: Arithmetic) -> list[Number]:
         """Of the true and the false literal of each."""

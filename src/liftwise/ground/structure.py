@@ -21,18 +21,9 @@ def simplify(network: Network, weighted: Flags) -> Simplified | None:
 
     Each atom must still be a variable of its own.
     """
-    forbidden = np.isinf(network.logs).reshape(-1, 2)
-    if forbidden.all(axis=1).any():
+    known, settled, conflict = _forced(network)[:3]
+    if conflict != UNKNOWN:
         return None
-    known = np.where(forbidden[:, 1], 1, np.where(forbidden[:, 0], 0, UNKNOWN))
-    circuit = network.starts, network.inputs, network.coefficients, network.low, network.high
-    settled = np.zeros(len(network), bool)
-    if network.hard.any():
-        readers = grouped(network.inputs >> 1, len(network))
-        if not _propagate(
-            *circuit, readers[0], network.readers[readers[1]], network.tallied, known, settled
-        ):
-            return None
     is_gate = np.arange(len(network)) >= network.first_gate
     kept = np.where(is_gate, (weighted | network.asked | (known >= 0)) & ~settled, known < 0)
     _keep_inputs(network.starts, network.inputs, known, kept)
@@ -42,6 +33,32 @@ def simplify(network: Network, weighted: Flags) -> Simplified | None:
     atoms = np.ones(kept[1 : network.first_gate].sum(), np.int64)
     small = replace(network, logs=logs).renumbered(np.flatnonzero(kept), atoms, known)
     return Simplified(small, known)
+
+
+def _forced(network: Network) -> tuple[Integers, Flags, int, Integers]:
+    """The known values, the settled gates, a node in conflict, and the gate behind each value."""
+    forbidden = np.isinf(network.logs).reshape(-1, 2)
+    known = np.where(forbidden[:, 1], 1, np.where(forbidden[:, 0], 0, UNKNOWN))
+    settled, reasons = np.zeros(len(network), bool), np.arange(len(network))
+    conflict = int(np.append(np.flatnonzero(forbidden.all(axis=1)), UNKNOWN)[0])
+    if conflict == UNKNOWN and network.hard.any():
+        circuit = network.starts, network.inputs, network.coefficients, network.low, network.high
+        starts, order = grouped(network.inputs >> 1, len(network))
+        readers = starts, network.readers[order]
+        conflict = _propagate(*circuit, *readers, network.tallied, known, settled, reasons)
+    return known, settled, conflict, reasons
+
+
+def conflict_nodes(network: Network) -> list[int]:
+    """The nodes through which propagation reaches a contradiction, if it does."""
+    known, _, conflict, reasons = _forced(network)
+    found, pending = set(), [conflict] * (conflict != UNKNOWN)
+    while pending:
+        if (node := pending.pop()) not in found:
+            found.add(node)
+            inputs = network.inputs[network.starts[node] : network.starts[node + 1]] >> 1
+            pending += [int(reasons[node]), *inputs[known[inputs] != UNKNOWN].tolist()]
+    return sorted(found)
 
 
 @kernel
@@ -56,7 +73,8 @@ def _propagate(
     tallied: Flags,
     known: Integers,
     settled: Flags,
-) -> bool:
+    reasons: Integers,
+) -> int:
     """Unit propagation. A gate is `settled` when its value no longer depends on any input."""
     pending = list(range(len(known)))
     is_pending = np.ones(len(known), np.bool_)
@@ -74,7 +92,7 @@ def _propagate(
         value = _truth(least, most, low[gate], high[gate])
         if value != UNKNOWN:
             if known[gate] == 1 - value:
-                return False
+                return gate
             known[gate], settled[gate] = value, True
             learnt.append(gate)
         elif known[gate] != UNKNOWN:
@@ -85,6 +103,7 @@ def _propagate(
                     value = _truth(ends[0], ends[1], low[gate], high[gate])
                     if known[node] == UNKNOWN and value == 1 - known[gate]:
                         known[node] = (1 - holds) ^ (inputs[entry] & 1)
+                        reasons[node] = gate
                         learnt.append(node)
         while learnt:
             node = learnt.pop()
@@ -93,7 +112,7 @@ def _propagate(
                 if not is_pending[other]:
                     is_pending[other] = True
                     pending.append(other)
-    return True
+    return UNKNOWN
 
 
 @inlined

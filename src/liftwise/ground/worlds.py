@@ -12,8 +12,8 @@ from liftwise.arithmetic.certification import certified
 from liftwise.arithmetic.rounding import log_decimal
 from liftwise.errors import UnansweredError
 from liftwise.ground.best.program import TOLERANCE, Solution, best_world, score
-from liftwise.ground.network import Network
-from liftwise.ground.sampling.chains import NetworkChains
+from liftwise.ground.network import Network, both_literals, check_weight
+from liftwise.ground.sampling.chains import Network, both_literals
 from liftwise.ground.sampling.lazy import true_groundings
 from liftwise.ground.solver import Solver
 from liftwise.ground.structure import evaluate
@@ -27,7 +27,6 @@ from liftwise.logic.results import MapResult, SampleResult
 
 _PROGRAM_SHARE = 0.6  # Of the time left. The rest is for local search, if no proof comes.
 _LARGEST_PROGRAM = 2_000_000  # Inputs of gates.
-_HEAVIEST = 1e8  # With greater weights, the solver's tolerances would hide small ones.
 
 
 class Worlds:
@@ -45,6 +44,12 @@ class Worlds:
         asked = [*queries, *(whole if verb == "map" else ())]
         self._solver = Solver(problem, asked, request, verb)
         self._grounding = self._solver.grounding
+        # Atoms that dominance has fixed count too, so this looks at the first network.
+        network = self._grounding.network
+        penalties = -np.nan_to_num(network.logs, neginf=0)
+        linked = np.append(network.inputs >> 1, np.arange(network.first_gate, len(network)))
+        check_weight(penalties[both_literals(linked)].max(initial=0))
+        check_weight(penalties.reshape(-1, 2).min(axis=1).max())
         self._spell = {
             name: cache(partial(world_text, name, problem=problem)) for name in problem.populations
         }
@@ -157,8 +162,7 @@ class Worlds:
             rule.log * np.prod(rule.sizes, dtype=float) for rule in network.lazy if rule.log > 0
         ]
         best, bound = None, float(sum(rewards))
-        heaviest = -network.logs[np.isfinite(network.logs)].min()
-        fits = len(network.inputs) <= _LARGEST_PROGRAM and heaviest <= _HEAVIEST and not rewards
+        fits = len(network.inputs) <= _LARGEST_PROGRAM and not rewards
         if fits and solver.request.method != "mcmc":
             with suppress(UnansweredError):
                 share = solver.budget.within(_PROGRAM_SHARE * solver.budget.seconds_left)

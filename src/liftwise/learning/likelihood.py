@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from flint import arb, ctx
 
+from liftwise.arithmetic import Number
 from liftwise.ground.tallies import true_counts
 from liftwise.lifted.partition import Partition
 from liftwise.limits import Budget
@@ -45,7 +46,9 @@ class Likelihood:
         if weights.tobytes() != self._last[0]:
             found = [part.at(weights.tolist(), self.budget) for part in self._partitions]
             with ctx.workprec(_PRECISION):
-                value = sum(arb(w) * n for w, n in zip(weights.tolist(), self.counts, strict=True))
+                value: Number = sum(
+                    arb(w) * n for w, n in zip(weights.tolist(), self.counts, strict=True)
+                )
                 value -= sum(log for log, _ in found)
                 means = map(sum, zip(*(means for _, means in found), strict=True))
                 gradient = [float(n - mean) for n, mean in zip(self.counts, means, strict=True)]

@@ -44,7 +44,7 @@ def maximise(
     def with_prior(weights: Floats) -> tuple[float, float, Floats]:
         value, gradient = objective.at(weights)
         away = (weights - means) / deviation
-        return value - away @ away / 2, value, gradient - away / deviation
+        return value - float(away @ away) / 2, value, gradient - away / deviation
 
     weights, errors = start, np.full(len(start), np.nan)
     height, value, gradient = with_prior(weights)
@@ -64,7 +64,7 @@ def maximise(
                     break
                 if length * (gradient @ direction) < TOLERANCE / 100:
                     return Optimum(weights, errors, value, steps, False)
-                length *= _shrinkage(found[0] - height, length * (gradient @ direction))
+                length *= _shrinkage(found[0] - height, length * float(gradient @ direction))
     except OutOfTimeError:
         return Optimum(weights, errors, value, steps, False, cut_short=True)
     return Optimum(weights, errors, value, steps, converged)

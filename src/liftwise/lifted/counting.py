@@ -157,7 +157,7 @@ class CompiledProblem:
                 )
             elif seconds > self._budget.seconds_left:
                 raise OutOfTimeError(
-                    f"the time limit of {self._budget.seconds:g} s is too short for the further "
+                    f"the time limit of {self._budget.limit:g} s is too short for the further "
                     "pass, at a higher precision, that this answer needs",
                     fix="Raise --time-limit, or try smaller sizes with --domain.",
                 )

@@ -85,7 +85,7 @@ class Partition:
                         means[number] += source.adjoint * source.value / total
                 log = total.log()
             with ctx.workprec(53):
-                bounds = [(log, 1), *((mean, (abs(mean.mid()) + 1).sqrt()) for mean in means)]
+                bounds = [(log, arb(1)), *((mean, (abs(mean.mid()) + 1).sqrt()) for mean in means)]
                 if all(ball.rad() < _WORST_RADIUS * scale for ball, scale in bounds):
                     return log, means
             self._accuracy += self._accuracy // 2

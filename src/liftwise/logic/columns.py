@@ -62,8 +62,9 @@ class Columns(FactTable):
         self.names: list[list[str]] = []
         """For each argument, its distinct names."""
         codes = [self._merge_names(position) for position in range(arity)]
-        known = {weights: list(map(log_size, weights)) for weights, _, _ in listed.values()}
-        own_logs = np.array([known[fact[0]] for fact in listed.values()]).reshape(-1, 2)
+        kinds: dict[Weights, int] = {}
+        own = [kinds.setdefault(weights, len(kinds)) for weights, _, _ in listed.values()]
+        own_logs = np.array([list(map(log_size, weights)) for weights in kinds]).reshape(-1, 2)[own]
         logs = np.concatenate([own_logs, *(table.logs() for table in tables)])
         firsts, self._atom_of_row = distinct_rows(codes, len(logs))
         self.codes = [column[firsts] for column in codes]

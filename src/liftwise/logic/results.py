@@ -102,6 +102,8 @@ class ScoreResult(Result):
     """The mean over atoms of the log of the probability of each one's true value."""
     atoms: int | None = None
     true_atoms: int | None = None
+    folds: tuple["ScoreResult", ...] = ()
+    """In cross-validation, the score of each world under what the others taught."""
 
     def figures(self) -> dict[str, Decimal | float | None]:
         if self.log_likelihood is not None:
@@ -114,6 +116,33 @@ class ScoreResult(Result):
 
     def _body_html(self) -> str:
         return html_table([(name, str(value)) for name, value in self.figures().items()])
+
+
+class LearnedFormula(NamedTuple):
+    formula: str
+    weight: float
+    error: float | None
+    """The standard error."""
+    true_groundings: float
+    """In all the training worlds; an expected number where atoms are unknown."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearnResult(Result):
+    objective: str
+    log_likelihood: float | None
+    """The objective at the learned weights, without the prior. None where it is not known."""
+    converged: bool
+    formulas: tuple[LearnedFormula, ...] = field(repr=False)
+    text: str = field(repr=False)
+    """The learned model, as a `.mln` file."""
+
+    def columns(self, as_text: bool = False) -> Table:
+        names = LearnedFormula._fields
+        return {name: [getattr(one, name) for one in self.formulas] for name in names}
+
+    def _body_html(self) -> str:
+        return html_table([tuple(map(str, one)) for one in self.formulas], LearnedFormula._fields)
 
 
 def _figure(value: Decimal | float | None, as_text: bool) -> str | float | None:

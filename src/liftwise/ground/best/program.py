@@ -75,7 +75,7 @@ def any_world(
     found, bound = best_world(replace(network, logs=logs, lazy=lazy), budget)
     if found is None and bound > -np.inf:
         raise OutOfTimeError(
-            f"the time limit of {budget.seconds:g} s ran out before any world was found "
+            f"the time limit of {budget.limit:g} s ran out before any world was found "
             "that keeps the hard rules",
             fix="Raise --time-limit.",
         )

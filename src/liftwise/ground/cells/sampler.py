@@ -10,6 +10,7 @@ from liftwise.errors import UnansweredError
 from liftwise.ground.cells.questions import Target, own_kinds
 from liftwise.ground.cells.tables import LOGS, Cells
 from liftwise.ground.kernels import inlined, inner_kernel, kernel
+from liftwise.ground.network import check_weight
 from liftwise.ground.sampling.convergence import Runner, group_count
 from liftwise.ground.sampling.draws import Streams, draw, streams
 from liftwise.ground.sampling.vectors import LANES, add_to, load, prefetch, spread, store, where
@@ -78,13 +79,15 @@ def _field(cells: Cells, targets: Sequence[Target], firsts: Integers, width: int
     own, members = np.full((count, width), -np.inf), list(map(slice, firsts, firsts[1:]))
     for name, span in zip(names, members, strict=True):
         kinds = own_kinds(cells, name, np.arange(span.stop - span.start))
-        own[span, : cells.count(name)] = cells.own(name, LOGS)[kinds]
+        own[span, : cells.count(name)] = table = cells.own(name, LOGS)[kinds]
+        check_weight(abs(table[np.isfinite(table)]).max(initial=0))
     shared, links = np.zeros((len(names), len(names), width, width)), []
     corrections = np.zeros((0, width, width))
     for i, j in combinations_with_replacement(range(len(names)), 2):
         table, observed = cells.pair((names[i], names[j]), LOGS), cells.observed[names[i], names[j]]
         if np.isinf(table).any():
             raise UnansweredError("a hard rule ties objects together, so one cannot move alone")
+        check_weight(abs(table).max())
         table = np.pad(table, [(0, 0), *((0, width - n) for n in table.shape[1:])], mode="edge")
         ends = observed.objects[0] + firsts[i], observed.objects[1] + firsts[j]
         for side, (one, other) in enumerate([(i, j), (j, i)]):

@@ -81,6 +81,8 @@ def narrow_and_wide(
     is_wide = np.zeros(len(network), bool)
     for rule in network.lazy:
         is_wide[leaders[rule.nodes()]] = True
+    # The counters of a tally alone take this many entries.
+    is_wide[leaders[network.tallied & (network.totals > np.cbrt(3 * allowance))]] = True
     is_wide = is_wide[leaders]
     if is_wide[1:].all():
         return None, network

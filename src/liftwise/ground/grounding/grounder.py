@@ -91,7 +91,7 @@ def ground(
         asked = [_ask(query, groundings, builder) for query in queries]
     network, offsets = builder.network()
     squares = (atoms.squares[name] for name in _chained(problem) if name in atoms.squares)
-    network = replace(network, squares=tuple(squares))
+    network = replace(network, families=tuple(atoms.firsts), squares=tuple(squares))
     weights = builder.factors, builder.terms, rules.lazy_factors, atoms.soft_facts
     return Grounding(numbering, network, offsets, asked, *weights)
 
@@ -111,6 +111,7 @@ class _Atoms:
     def __init__(self, numbering: Numbering, database: Database, builder: Builder) -> None:
         self._numbering, self._database, self._builder = numbering, database, builder
         self.soft_facts: dict[str, tuple[Integers, Integers]] = {}
+        self.firsts: list[int] = []
         self.squares: dict[str, Integers] = {}
 
     def relation(self, name: str) -> Relation:
@@ -125,6 +126,7 @@ class _Atoms:
             literals[places] = listed
             columns = list(np.indices(shape).reshape(len(shape), len(literals)))
         is_open = literals < 0
+        self.firsts.append(self._builder.size)
         literals[is_open] = self._builder.atoms(int(is_open.sum()))
         # Several facts about one atom multiply, so even a certain one may have a weight.
         soft = np.flatnonzero((np.isfinite(logs) & (logs != 0)).any(axis=1))

@@ -1,18 +1,20 @@
 """Chains on a network: start them far apart in possible worlds, then estimate, draw or anneal."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
 from liftwise.errors import UnansweredError
-from liftwise.ground.best.program import any_world
+from liftwise.ground.best.program import any_world, best_world
 from liftwise.ground.network import Network
 from liftwise.ground.sampling import flips, moves
 from liftwise.ground.sampling.convergence import Runner, group_count
 from liftwise.ground.sampling.draws import streams
 from liftwise.ground.sampling.lazy import LazyRules, true_groundings
 from liftwise.ground.sampling.vectors import ALL, LANES
-from liftwise.ground.sampling.wiring import Ties, Wiring, wire
+from liftwise.ground.sampling.wiring import HEAVY, Ties, Wiring, wire
 from liftwise.ground.structure import evaluate
 from liftwise.limits import Budget
 from liftwise.logic.arrays import Floats, Integers, sums_by
@@ -92,6 +94,7 @@ class _Group:
 class NetworkChains:
     def __init__(self, network: Network, random: np.random.Generator, budget: Budget) -> None:
         self._network, self._random, self._budget = network, random, budget
+        network.check_weights()
         visits = sum(
             len(rule.tables) ** 2 * np.prod(rule.sizes, dtype=float) for rule in network.lazy
         )
@@ -108,11 +111,13 @@ class NetworkChains:
             group.load(self._scattered())
 
     def _scattered(self) -> Integers:
-        """From nearly all false to nearly all true, and from all one value to all different."""
+        """From nearly all false to nearly all true: all predicates alike, or each its own way."""
         firsts, counts = self._network.variables[:-1], np.diff(self._network.variables)
+        families = np.searchsorted(self._network.families, self._network.origin[firsts], "right")
         atoms = np.zeros((LANES, self._network.first_gate), np.int8)
-        for row, bias in zip(atoms, np.linspace(0, 1, LANES), strict=True):
-            is_biased = self._random.random(len(counts)) < bias
+        for lane, (row, bias) in enumerate(zip(atoms, np.linspace(0, 1, LANES), strict=True)):
+            own = self._random.beta(0.2, 0.2, families.max(initial=0) + 1)[families]
+            is_biased = self._random.random(len(counts)) < (own if lane % 3 == 2 else bias)
             favourite = self._random.integers(2**31) % counts
             values = np.where(is_biased, favourite, self._random.integers(counts))
             row[firsts + values] = is_biased | (counts > 1)
@@ -131,6 +136,32 @@ class NetworkChains:
 
     def start(self) -> bool:
         """Bring every chain to a world that keeps all hard rules. False if there is none."""
+        if not self._make_possible():
+            return False
+        self._visit_peak()
+        return True
+
+    def _visit_peak(self) -> None:
+        """Hard and heavy gates can hide a narrow peak from every random start.
+
+        Some chains begin where the heavy weights are best served, so that they either carry the
+        others there or are seen to disagree with them.
+        """
+        network = self._network
+        is_heavy = abs(network.logs[::2] - network.logs[1::2]) > HEAVY
+        if is_heavy[network.first_gate :].any():
+            lazy = tuple(rule for rule in network.lazy if rule.log < -HEAVY)
+            heavy = replace(
+                network, logs=np.where(np.repeat(is_heavy, 2), network.logs, 0), lazy=lazy
+            )
+            with suppress(UnansweredError):
+                peak = best_world(heavy, self._budget.within(self._budget.seconds / 20)).world
+                if peak is not None:
+                    starts = self.atoms()
+                    starts[3::8] = peak[: network.first_gate]
+                    self._spread(starts)
+
+    def _make_possible(self) -> bool:
         network = self._network
         hard = [rule for rule in network.lazy if np.isinf(rule.log)]
         if not (hard or network.hard.any()):
@@ -163,7 +194,7 @@ class NetworkChains:
         while self.runner.run(self.runner.warm_up_sweeps):
             yield from self.atoms()
         raise UnansweredError(
-            f"the time limit of {self._budget.seconds:g} s ran out while drawing worlds",
+            f"the time limit of {self._budget.limit:g} s ran out while drawing worlds",
             fix="Raise --time-limit, or ask for fewer.",
         )
 

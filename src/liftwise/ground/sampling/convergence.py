@@ -49,7 +49,7 @@ class Summary(NamedTuple):
 def group_count(bytes_each: float, budget: Budget) -> int:
     budget.reserve(2 * bytes_each, "running the chains")
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(2, int(min(cores or 1, _MOST_GROUPS, budget.megabytes * 1e6 / 2 / bytes_each)))
+    return max(2, int(min(cores or 1, _MOST_GROUPS, budget.megabytes * 1e6 / 2 / (bytes_each + 1))))
 
 
 class Runner:
@@ -88,8 +88,7 @@ class Runner:
     def _summary(self) -> Summary:
         if self.sweeps < _FIRST_SWEEPS:
             raise OutOfTimeError(
-                f"the time limit of {self.budget.seconds:g} s is too short for the chains: "
-                f"a sweep takes {self._seconds_per_sweep:.2g} s",
+                f"the time limit of {self.budget.limit:g} s is too short for the chains",
                 fix="Raise --time-limit, or try --method bp.",
             )
         chains = LANES * len(self._groups)
@@ -126,7 +125,7 @@ class Runner:
         sweeps = max(self.warm_up_sweeps, 2 * _FIRST_SWEEPS)
         while True:
             is_whole, summary = self.run(sweeps), self._summary()
-            shortfall = (summary.errors[asked].max(initial=0) / accuracy) ** 2
+            shortfall = min(float(summary.errors[asked].max(initial=0)) / accuracy, 1e9) ** 2
             if summary.r_hat <= R_HAT and (shortfall <= 1 or not is_whole):
                 return summary, bool(shortfall > 1)
             if not is_whole:

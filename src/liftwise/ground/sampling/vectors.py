@@ -28,11 +28,11 @@ class _VectorType(types.Type):
 
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Any) -> None:
-        super().__init__(manager, kind, _DOUBLES)
+        super().__init__(manager, kind, _DOUBLES)  # type: ignore[no-untyped-call]
 
 
 register_model(_VectorType)(_VectorModel)
-_VECTOR = _VectorType("vector")  # type: ignore[no-untyped-call]
+_VECTOR = _VectorType("vector")
 
 
 def _converted(context: Any, builder: Any, role: str, kind: Any, value: Any) -> Any:
