@@ -63,9 +63,8 @@ def near_conflict(problem: Problem, budget: Budget) -> Problem | None:
     def nearness(predicate: Predicate) -> Integers:
         columns, logs = numbering.facts(predicate.name)
         pairs = zip(predicate.types, columns, strict=True)
-        return sum(
-            (np.isin(column, near[kind]) for kind, column in pairs), np.zeros(len(logs), int)
-        )
+        hits = [np.isin(column, near[kind]) for kind, column in pairs]
+        return np.array(hits, np.int64).reshape(len(hits), len(logs)).sum(axis=0)
 
     for predicate, asked in zip(predicates, grounding.asked, strict=True):
         add(

@@ -13,7 +13,7 @@ from liftwise.arithmetic.rounding import log_decimal
 from liftwise.errors import UnansweredError
 from liftwise.ground.best.program import TOLERANCE, Solution, best_world, score
 from liftwise.ground.network import Network, both_literals, check_weight
-from liftwise.ground.sampling.chains import Network, both_literals
+from liftwise.ground.sampling.chains import NetworkChains
 from liftwise.ground.sampling.lazy import true_groundings
 from liftwise.ground.solver import Solver
 from liftwise.ground.structure import evaluate
