@@ -36,6 +36,17 @@ def ring(count: int) -> Iterable[str]:
     return (f"Friends(P{i}, P{(i + 1) % count})" for i in range(count))
 
 
+def training(count: int) -> Iterable[str]:
+    """One whole world, in which smokers keep few of their friendships with non-smokers."""
+    random = Random(0)
+    smokes = [random.random() < 0.3 for _ in range(count)]
+    for i in range(count):
+        yield f"{'!' * (not smokes[i])}Smokes(P{i})"
+        friends = random.sample(range(count), 10)
+        kept = (j for j in friends if smokes[j] >= smokes[i] or random.random() < 0.3)
+        yield from (f"Friends(P{i}, P{j})" for j in kept)
+
+
 def network(count: int) -> Mapping[str, Iterable[str]]:
     """Five random friends each, and every fifth person observed."""
     random = Random(0)
@@ -224,6 +235,7 @@ CASES = [
     Case("a long ring", NETWORK, (10**4, 10**5), "query", ("Smokes",), evidence=ring),
     Case("a ring in an open world", OPEN_RING, (5, 200, 2000), "query", ("Smokes",), evidence=ring),
     Case("soft transitivity", TRIANGLES, (50, 200), "query", ("Friends",)),
+    Case("learn smokers", PEOPLE + SPREADS[4:], (3000, 30_000), "learn", evidence=training),
     Case("S4", S4, (25, 50), exact=True),
     Case("S4, in balls", S4, (25, 50)),
     Case("symmetric transitivity", CIRCLES, (200,), exact=True),

@@ -77,8 +77,9 @@ def time_liftwise(case: Case, size: int, folder: Path, limit: float) -> tuple[Ru
         # Streamed, because a child's peak memory starts from this process's own.
         with (folder / "facts.db").open("w") as file:
             file.writelines(f"{fact}\n" for fact in case.evidence(size))
-        words += ["-e", "facts.db"]
-        options["evidence"] = "facts.db"
+        is_world = case.verb == "learn"
+        words += ["--train" if is_world else "-e", "facts.db"]
+        options["worlds" if is_world else "evidence"] = "facts.db"
     if case.tables:
         (folder / "tables").mkdir()
         for name, lines in case.tables(size).items():

@@ -86,7 +86,7 @@ class _Reader(RuleParser):
             raise tokens.error("unknown sizes are not supported", "State a size: person = 100.")
         if tokens.at("#include"):
             self._include()
-        elif has_operand and tokens.peek(2).kind == "(" and not self._at_quantifier():
+        elif has_operand and self._at_function():
             self._function()
         elif self._at_type():
             self._type()
@@ -110,8 +110,11 @@ class _Reader(RuleParser):
             self._statements()
         self.tokens = tokens
 
-    def _at_quantifier(self) -> bool:
-        return any(map(self.tokens.at_word, ("forall", "exist", "exists")))
+    def _at_function(self) -> bool:
+        """A bracket on the next line begins a rule, as it may after `open Smokes`."""
+        is_quantifier = any(map(self.tokens.at_word, ("forall", "exist", "exists")))
+        bracket = self.tokens.peek(2)
+        return bracket.kind == "(" and not bracket.starts_line and not is_quantifier
 
     def _function(self) -> None:
         tokens, start = self.tokens, self.tokens.position
