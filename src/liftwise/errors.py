@@ -1,6 +1,7 @@
 """The two ways in which a question goes unanswered, and the places that messages point to."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 
@@ -52,6 +53,16 @@ class OutOfTimeError(UnansweredError):
 
 class DisagreementError(UnansweredError):
     """Markov chains have not converged, so no other approximation is to be trusted either."""
+
+
+@contextmanager
+def blaming(source: Source) -> Iterator[None]:
+    """Give a place to any refusal that has none."""
+    try:
+        yield
+    except UnansweredError as refusal:
+        refusal.source = refusal.source or source
+        raise
 
 
 def suggest(name: str, known: Iterable[str], otherwise: str) -> str:

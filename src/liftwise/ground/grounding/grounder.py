@@ -4,11 +4,12 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
 
-from liftwise.errors import UnansweredError
+from liftwise.errors import UnansweredError, blaming
 from liftwise.ground.grounding.builder import Builder, Terms
 from liftwise.ground.grounding.groundings import Groundings
 from liftwise.ground.grounding.joins import Database, Relation
@@ -31,6 +32,8 @@ from liftwise.logic.model import Factor, Objects
 from liftwise.logic.populations import Population
 from liftwise.logic.problem import Problem
 from liftwise.logic.queries import Query
+
+_GROUNDINGS_PER_STEP = 100
 
 
 class Asked(NamedTuple):
@@ -82,6 +85,12 @@ def ground(
         refusal.source = problem.predicates[largest].source
         refusal.fix += f" If the unlisted atoms of {largest} are false, say --closed {largest}."
         raise
+    for rule in problem.rules:
+        # Evidence can thin out only a rule with a closed predicate, so others fail before any work.
+        if rule.factor != Factor() and predicates_in(rule.formula) <= unlisted.keys():
+            size = prod(problem.size(variable.type) for variable in free_variables(rule.formula))
+            with blaming(rule.source):
+                budget.forecast(size // _GROUNDINGS_PER_STEP, "grounding this rule")
     with closing(Database(numbering, budget)) as database:
         atoms = _Atoms(numbering, database, builder)
         relations = {name: atoms.relation(name) for name in names}
@@ -89,6 +98,7 @@ def ground(
         rules = RuleGrounder(numbering, database, groundings, builder, needs_constants, allows_lazy)
         rules.add(problem.rules)
         asked = [_ask(query, groundings, builder) for query in queries]
+    builder.asked += [one.literals for one in asked]
     network, offsets = builder.network()
     squares = (atoms.squares[name] for name in _chained(problem) if name in atoms.squares)
     network = replace(network, families=tuple(atoms.firsts), squares=tuple(squares))
@@ -153,16 +163,10 @@ class _Atoms:
 
 def _ask(query: Query, groundings: Groundings, builder: Builder) -> Asked:
     formula = query.formula
-    try:
+    with blaming(query.source):
         if isinstance(formula, Counting) and formula.bounds is None:
             _, literals, _, shift = groundings.count_gates(formula)
-            asked = Asked([], literals, shift)
-        else:
-            condition = groundings.condition(*(as_literal(formula) or (Exists((), formula), True)))
-            found = groundings.matches([condition], free_variables(formula))
-            asked = Asked(found.kept, builder.conjunctions(found.literals))
-    except UnansweredError as refusal:
-        refusal.source = refusal.source or query.source
-        raise
-    builder.asked.append(asked.literals)
-    return asked
+            return Asked([], literals, shift)
+        condition = groundings.condition(*(as_literal(formula) or (Exists((), formula), True)))
+        found = groundings.matches([condition], free_variables(formula))
+        return Asked(found.kept, builder.conjunctions(found.literals))

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from liftwise.errors import UnansweredError
+from liftwise.errors import blaming
 from liftwise.ground.grounding.builder import Builder
 from liftwise.ground.grounding.groundings import Groundings, Piece
 from liftwise.ground.grounding.joins import Condition, Database, variables_of
@@ -62,15 +62,12 @@ class RuleGrounder:
                 template, constants = _template(rule.constrained)
                 alike[template, rule.factor is None].append((rule, constants))
         for (template, _), members in alike.items():
-            try:
+            with blaming(members[0][0].source):
                 if len(members) > 2 and members[0][1]:
                     self._add_together(template, members)
                 else:
                     for rule, _ in members:
                         self._add(rule.constrained, [rule], ())
-            except UnansweredError as refusal:
-                refusal.source = refusal.source or members[0][0].source
-                raise
 
     def _add_together(self, template: Formula, members: list[tuple[Rule, list[Constant]]]) -> None:
         rows = [[self._numbering.of(c.type, c.name) for c in constants] for _, constants in members]
