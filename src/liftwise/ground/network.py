@@ -44,6 +44,8 @@ class LazyRule(NamedTuple):
     """For each literal, the ground literal at each place."""
     log: float
     """Minus infinity for a hard rule."""
+    origin: int = 0
+    """Its number in the network that was first built."""
 
     def nodes(self) -> Integers:
         literals = np.concatenate(self.tables)

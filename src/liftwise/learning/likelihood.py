@@ -7,7 +7,7 @@ import numpy as np
 from flint import arb, ctx
 
 from liftwise.arithmetic import Number
-from liftwise.ground.tallies import true_counts
+from liftwise.learning.completions import Completions
 from liftwise.lifted.partition import Partition
 from liftwise.limits import Budget
 from liftwise.logic.arrays import Floats
@@ -36,15 +36,17 @@ class Likelihood:
         """The first `count` rules of each world are learned. `counts` saves finding them again."""
         self.budget = budget
         self._partitions = [Partition(without_data(world), count, budget) for world in worlds]
-        counts = counts or [true_counts(world, count, budget) for world in worlds]
+        self._data = [] if counts else [Completions(world, count, budget) for world in worlds]
+        counts = counts or [data.constants for data in self._data]
         self.counts = [sum(column) for column in zip(*counts, strict=True)]
-        """Of each rule's true groundings, in all the worlds together."""
+        """Of each rule's true groundings, in all the worlds together, unknown atoms aside."""
         self._last: tuple[bytes, float, Floats] = b"?", 0.0, np.zeros(0)
         self._steps = np.full(count, 1e-6)
 
     def at(self, weights: Floats) -> tuple[float, Floats]:
         if weights.tobytes() != self._last[0]:
             found = [part.at(weights.tolist(), self.budget) for part in self._partitions]
+            log_unknown, unknown = self.of_unknown_atoms(weights)
             with ctx.workprec(_PRECISION):
                 value: Number = sum(
                     arb(w) * n for w, n in zip(weights.tolist(), self.counts, strict=True)
@@ -52,8 +54,13 @@ class Likelihood:
                 value -= sum(log for log, _ in found)
                 means = map(sum, zip(*(means for _, means in found), strict=True))
                 gradient = [float(n - mean) for n, mean in zip(self.counts, means, strict=True)]
-            self._last = weights.tobytes(), float(value), np.array(gradient)
+            self._last = weights.tobytes(), float(value) + log_unknown, gradient + unknown
         return self._last[1:]
+
+    def of_unknown_atoms(self, weights: Floats) -> tuple[float, Floats]:
+        """What they add to the log weight of the data, and on average to each count."""
+        found = [data.beyond_constants(weights) for data in self._data]
+        return sum(log for log, _ in found), sum((one for _, one in found), np.zeros_like(weights))
 
     def curvature(self, weights: Floats) -> Floats:
         """The covariance of the counts, from differences of the circuit's exact gradient."""

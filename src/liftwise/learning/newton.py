@@ -3,6 +3,7 @@
 Likelihoods of network models have sharp ridges, along which first-order methods crawl.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple, Protocol
 
 import numpy as np
@@ -41,8 +42,25 @@ def maximise(
 ) -> Optimum:
     """At the time limit, the best point so far."""
 
+    def newton_step(weights: Floats, gradient: Floats) -> tuple[Floats, Floats]:
+        inverse = inverse_with_prior(objective.curvature(weights), deviation)
+        return inverse @ gradient, np.sqrt(inverse.diagonal())
+
+    return climb(objective.at, newton_step, means, deviation, start, budget)
+
+
+def climb(
+    at: Callable[[Floats], tuple[float, Floats]],
+    newton_step: Callable[[Floats, Floats], tuple[Floats, Floats]],
+    means: Floats,
+    deviation: float,
+    start: Floats,
+    budget: Budget,
+) -> Optimum:
+    """`newton_step` takes weights and a gradient, and gives a direction and standard errors."""
+
     def with_prior(weights: Floats) -> tuple[float, float, Floats]:
-        value, gradient = objective.at(weights)
+        value, gradient = at(weights)
         away = (weights - means) / deviation
         return value - float(away @ away) / 2, value, gradient - away / deviation
 
@@ -52,8 +70,7 @@ def maximise(
     try:
         while steps < _MOST_STEPS and not converged:
             budget.check("learning weights", steps)
-            inverse = _inverse(objective.curvature(weights), deviation)
-            direction, errors = inverse @ gradient, np.sqrt(inverse.diagonal())
+            direction, errors = newton_step(weights, gradient)
             converged = bool(gradient @ direction <= 2 * TOLERANCE)
             length = min(1.0, _LONGEST_STEP / max(abs(direction).max(initial=0), 1e-300))
             while not converged:
@@ -70,7 +87,7 @@ def maximise(
     return Optimum(weights, errors, value, steps, converged)
 
 
-def _inverse(curvature: Floats, deviation: float) -> Floats:
+def inverse_with_prior(curvature: Floats, deviation: float) -> Floats:
     """With unknown atoms the objective need not be concave, so only upward bends are dropped."""
     bends, axes = np.linalg.eigh((curvature + curvature.T) / 2)
     inverse: Floats = axes / (np.maximum(bends, 0) + deviation**-2) @ axes.T

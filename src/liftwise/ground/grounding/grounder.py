@@ -57,6 +57,8 @@ class Grounding(NamedTuple):
     lazy_factors: list[tuple[int, int]]
     soft_facts: dict[str, tuple[Integers, Integers]]
     """For each predicate that is ground, the rows of its soft facts, and their literals."""
+    literals: dict[str, Integers]
+    """Of each listed fact of a closed predicate, and of every atom of an open one."""
 
 
 def ground(
@@ -103,7 +105,7 @@ def ground(
     squares = (atoms.squares[name] for name in _chained(problem) if name in atoms.squares)
     network = replace(network, families=tuple(atoms.firsts), squares=tuple(squares))
     weights = builder.factors, builder.terms, rules.lazy_factors, atoms.soft_facts
-    return Grounding(numbering, network, offsets, asked, *weights)
+    return Grounding(numbering, network, offsets, asked, *weights, atoms.literals)
 
 
 def _chained(problem: Problem) -> list[str]:
@@ -122,6 +124,7 @@ class _Atoms:
         self._numbering, self._database, self._builder = numbering, database, builder
         self.soft_facts: dict[str, tuple[Integers, Integers]] = {}
         self.firsts: list[int] = []
+        self.literals: dict[str, Integers] = {}
         self.squares: dict[str, Integers] = {}
 
     def relation(self, name: str) -> Relation:
@@ -138,6 +141,7 @@ class _Atoms:
         is_open = literals < 0
         self.firsts.append(self._builder.size)
         literals[is_open] = self._builder.atoms(int(is_open.sum()))
+        self.literals[name] = literals
         # Several facts about one atom multiply, so even a certain one may have a weight.
         soft = np.flatnonzero((np.isfinite(logs) & (logs != 0)).any(axis=1))
         self.soft_facts[name] = soft, literals[places[soft]]

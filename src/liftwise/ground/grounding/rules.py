@@ -117,7 +117,7 @@ class RuleGrounder:
             log = (log_size(scale) + float(exponent)) * piece.power
         sizes = np.array([ways([variable]) for variable in variables])
         literals = tuple(map(self._groundings.table, conditions))
-        self._builder.lazy.append(LazyRule(sizes, strides, literals, log))
+        self._builder.lazy.append(LazyRule(sizes, strides, literals, log, len(self.lazy_factors)))
         self.lazy_factors.append((int(factors[0]), piece.power) if len(factors) else (0, 0))
         return True
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
+from operator import methodcaller
 
 import numpy as np
 
@@ -10,11 +11,12 @@ from liftwise.errors import UnansweredError
 from liftwise.ground.best.program import any_world, best_world
 from liftwise.ground.network import Network
 from liftwise.ground.sampling import flips, moves
+from liftwise.ground.sampling.census import Census, take_census
 from liftwise.ground.sampling.convergence import Runner, group_count
 from liftwise.ground.sampling.draws import streams
 from liftwise.ground.sampling.lazy import LazyRules, true_groundings
 from liftwise.ground.sampling.vectors import ALL, LANES
-from liftwise.ground.sampling.wiring import HEAVY, Ties, Wiring, wire
+from liftwise.ground.sampling.wiring import HEAVY, Ties, Wiring, rewire, wire
 from liftwise.ground.structure import evaluate
 from liftwise.limits import Budget
 from liftwise.logic.arrays import Floats, Integers, sums_by
@@ -66,6 +68,14 @@ class _Group:
         wired = self._net, self._ties, self._lazy, self._chains
         moves.sweep(*wired, sweeps, count, 2 ** min(effort, 6) // 2, self.cold)
 
+    def tie(self, ties: Ties) -> None:
+        self._ties, self._chains = ties, self._chains._replace(window=_zeros(len(ties.tied)))
+
+    def counts(self, census: Census) -> Floats:
+        counts = np.zeros((census.size, LANES))
+        take_census(census, self._lazy, self._chains.state, counts)
+        return counts
+
     def clear(self) -> None:
         self._chains.estimates[:] = 0
 
@@ -101,7 +111,7 @@ class NetworkChains:
         budget.forecast(visits / 50, "sampling with rules that have so many groundings")
         wired, self._empty = wire(network), np.zeros(len(network), np.int64)
         evaluate(network, self._empty)
-        self._gates = wired[0].gates
+        self.wiring, self._gates = wired[0], wired[0].gates
         size = 8 * LANES * (network.first_gate + 2 * len(self._gates)) + 16 * len(network)
         self._groups = [
             _Group(network, wired, self._empty, random) for _ in range(group_count(size, budget))
@@ -130,13 +140,14 @@ class NetworkChains:
         """A row for each chain."""
         return np.concatenate([group.atoms() for group in self._groups])
 
-    def _spread(self, starts: Integers) -> None:
+    def spread(self, starts: Integers) -> None:
+        """Deal some rows of atoms out to the chains."""
         for number, group in enumerate(self._groups):
             group.load(starts[(number * LANES + _BITS) % len(starts)])
 
     def start(self) -> bool:
         """Bring every chain to a world that keeps all hard rules. False if there is none."""
-        if not self._make_possible():
+        if not self.make_possible():
             return False
         self._visit_peak()
         return True
@@ -159,9 +170,9 @@ class NetworkChains:
                 if peak is not None:
                     starts = self.atoms()
                     starts[3::8] = peak[: network.first_gate]
-                    self._spread(starts)
+                    self.spread(starts)
 
-    def _make_possible(self) -> bool:
+    def make_possible(self) -> bool:
         network = self._network
         hard = [rule for rule in network.lazy if np.isinf(rule.log)]
         if not (hard or network.hard.any()):
@@ -179,8 +190,18 @@ class NetworkChains:
             if (world := any_world(network, self._budget, self._random)) is None:
                 return False
             starts.append(world[: network.first_gate])
-        self._spread(np.stack(starts))
+        self.spread(np.stack(starts))
         return True
+
+    def reweigh(self, network: Network) -> None:
+        """Go on from the same worlds, under a network that differs only in its soft weights."""
+        self._network, ties = network, rewire(self.wiring, network)
+        for group in self._groups:
+            group.tie(ties)
+
+    def counts(self, census: Census) -> Floats:
+        """By chain and rule."""
+        return np.concatenate(self.runner.on_all(methodcaller("counts", census)), axis=1).T
 
     def outcomes(self) -> Integers:
         """The outcome of the network that each estimate is of."""

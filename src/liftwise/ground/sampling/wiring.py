@@ -37,6 +37,7 @@ class Wiring(NamedTuple):
     slots: Integers
     """For each row, the estimate for its sum being zero if it is a tally, or else zero."""
     lazy_gains: Floats
+    term_gates: Integers
 
 
 class Ties(NamedTuple):
@@ -90,8 +91,17 @@ def wire(network: Network) -> tuple[Wiring, Ties, LazyRules]:
         network.high[gates],
         slots[gates],
         np.array([rule.log for rule in network.lazy], float),
+        readers[flat],
     )
     return wiring, _ties(network, gains), packed(network.lazy, network.first_gate)
+
+
+def rewire(wiring: Wiring, network: Network) -> Ties:
+    """Take new weights, in place, from a network with the same circuit."""
+    wiring.gains[:] = network.logs[::2] - network.logs[1::2]
+    wiring.term_gains[:] = wiring.gains[wiring.term_gates]
+    wiring.lazy_gains[:] = [rule.log for rule in network.lazy]
+    return _ties(network, wiring.gains)
 
 
 def _ties(network: Network, gains: Floats) -> Ties:
