@@ -45,7 +45,9 @@ def impossible() -> InputError:
 class Sums:
     """Exact sums over all but the wide components. Counts leave out the network's constants."""
 
-    def __init__(self, linear: LinearNetwork, parts: Parts, allowance: float, budget: Budget) -> None:
+    def __init__(
+        self, linear: LinearNetwork, parts: Parts, allowance: float, budget: Budget
+    ) -> None:
         self.linear, self.parts, self._budget = linear, parts, budget
         self.narrow: Narrow | None = None
         self.wide: Network | None = None
@@ -58,7 +60,9 @@ class Sums:
                 from liftwise.ground.sampling.lazy import true_groundings
 
                 count = true_groundings(rule, np.maximum(parts.known, 0))[0]
-                self._lazy_counts[linear.lazy_rules[rule.origin]] += count * linear.lazy_amounts[rule.origin]
+                self._lazy_counts[linear.lazy_rules[rule.origin]] += (
+                    count * linear.lazy_amounts[rule.origin]
+                )
 
     def _divide(self, linked: Network, allowance: float) -> None:
         from liftwise.ground.exact.narrow import narrow_and_wide
@@ -105,7 +109,9 @@ class Sums:
         """Rows of the constant and the atoms, in which those of wide components are false."""
         known, lone = self.parts.known[: self.linear.network.first_gate], self.parts.lone
         rows = np.tile(known == 1, (count, 1)).astype(np.int8)
-        rows[:, lone] = random.random((count, len(lone))) < logistic(self.linear.gains(weights)[lone])
+        rows[:, lone] = random.random((count, len(lone))) < logistic(
+            self.linear.gains(weights)[lone]
+        )
         if self.narrow:
             elimination, network = self._eliminate(weights)[0], self.narrow.network
             for row in rows:

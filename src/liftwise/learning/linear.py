@@ -37,7 +37,9 @@ class LinearNetwork:
             for rule in np.flatnonzero(sums).tolist():
                 self.constants[rule] += int(sums[rule]) * power
             kept = (rules >= 0) & (literals >= 2)
-            columns.append((literals[kept] >> 1, rules[kept], (amounts * (1 - 2 * (literals & 1)))[kept]))
+            columns.append(
+                (literals[kept] >> 1, rules[kept], (amounts * (1 - 2 * (literals & 1)))[kept])
+            )
         self.nodes, self.rules, self.amounts = map(np.concatenate, zip(*columns, strict=True))
         for name, (rows, literals) in grounding.soft_facts.items():
             logs = np.nan_to_num(grounding.numbering.columns(name).logs[rows], neginf=0)
