@@ -1,4 +1,4 @@
-"""What giving one variable another value would change in a world."""
+"""The other values that each variable could have in a world, and what each would change."""
 
 from typing import NamedTuple
 
@@ -8,34 +8,74 @@ from liftwise.ground.kernels import kernel
 from liftwise.ground.network import Network
 from liftwise.ground.sampling.lazy import LazyRules, count_with, packed
 from liftwise.ground.sampling.vectors import ALL, LANES
-from liftwise.logic.arrays import Integers, grouped, sums_by
+from liftwise.ground.structure import unite
+from liftwise.logic.arrays import Integers, grouped, owners, starts_of, sums_by
+
+
+class Options(NamedTuple):
+    """An *option* is a run of atoms to flip, which gives one block another value."""
+
+    blocks: Integers
+    """In order."""
+    starts: Integers
+    atoms: Integers
 
 
 class Changes(NamedTuple):
-    """A run of entries for each *option*: a variable, with a value that it does not have."""
+    """A run of entries for each option."""
 
-    variables: Integers
-    starts: Integers
+    amounts: Integers
+    """What it adds to the truth of a node, or to the true groundings of a rule."""
     items: Integers
     """Nodes, and after them the lazy rules. An item may repeat, and then its amounts add up."""
-    amounts: Integers
-    """What the option adds to the truth of the node, or to the true groundings of the rule."""
+    starts: Integers
 
 
-def changes(network: Network, world: Integers) -> Changes:
+def blocks_of(network: Network, kinds: Integers) -> Integers:
+    """For the constant and each atom, the first atom of its *block*.
+
+    That is its variable, or the atoms of its kind that hard rules make equal or opposite to it.
+    """
+    leaders = np.append(0, network.variables[owners(network.variables)])
+    is_free = np.bincount(leaders)[leaders] == 1
+    is_pair = (network.totals == 2) & (np.diff(network.starts) == 2) & (network.low == 2)
+    gates = np.flatnonzero(is_pair & np.isinf(network.logs[::2]))
+    pairs = np.sort(network.inputs[network.starts[gates, None] + [0, 1]], axis=1)
+    pairs = pairs[pairs[:, 1] < 2 * network.first_gate]
+    keys = [2 * network.first_gate, 1]
+    one, other = pairs[np.isin((pairs ^ 1) @ keys, pairs @ keys)].T >> 1
+    is_tie = is_free[one] & is_free[other] & (kinds[one] == kinds[other])
+    unite(leaders, one[is_tie], other[is_tie])
+    return leaders
+
+
+def options_in(network: Network, blocks: Integers, world: Integers) -> Options:
     """The world holds 1 or 0 for each node."""
+    atoms = np.arange(1, network.first_gate)
+    is_row = (np.diff(network.variables) > 1)[owners(network.variables)]
+    is_true, held = world[atoms] == 1, np.zeros_like(blocks)
+    held[blocks[atoms[is_row & is_true]]] = atoms[is_row & is_true]
+    others, free = atoms[is_row & ~is_true], atoms[~is_row]
+    # An option is named by its block if that has two values, and else by the atom to be true.
+    names = np.concatenate([blocks[free], others, others])
+    distinct, lengths = np.unique(names, return_counts=True)
+    flipped = np.concatenate([free, held[blocks[others]], others])
+    return Options(blocks[distinct], starts_of(lengths), flipped[np.argsort(names, kind="stable")])
+
+
+def changes(network: Network, world: Integers, options: Options) -> Changes:
     truths = np.stack([world, 1 - world], axis=1).ravel()
     sums = sums_by(network.readers, network.coefficients * truths[network.inputs], len(network))
     starts, order = grouped(network.inputs >> 1, len(network))
     amounts = (network.coefficients * (1 - 2 * (network.inputs & 1)))[order]
     circuit = starts, network.readers[order], amounts, network.low, network.high
     lazy = packed(network.lazy, network.first_gate)
-    return Changes(*_try_each(network.variables, *circuit, lazy, truths * ALL, sums))
+    return Changes(*_try_each(options, *circuit, lazy, truths * ALL, sums))
 
 
 @kernel
 def _try_each(
-    variables: Integers,
+    options: Options,
     reader_starts: Integers,
     readers: Integers,
     reader_amounts: Integers,
@@ -44,26 +84,18 @@ def _try_each(
     lazy: LazyRules,
     state: Integers,
     sums: Integers,
-) -> tuple[Integers, Integers, Integers, Integers]:
-    owners, starts, items, amounts, pending = [0][:0], [0], [0][:0], [0][:0], [0][:0]
-    scratch = np.zeros((2, max(lazy.sizes.sum(), 1)), np.int64)
-    counts = np.zeros(LANES)
-    for variable in range(len(variables) - 1):
-        first, stop = variables[variable], variables[variable + 1]
-        held = first + np.argmax(state[2 * first : 2 * stop : 2])
-        width = min(stop - first, 2)
-        for other in range(first, stop):
-            if width == 2 and other == held:
-                continue
-            # The atoms flip twice, and only the first time is recorded.
-            for step in range(2 * width):
-                atom = other if step % 2 else held
-                pending.append(atom)
-                for row in range(len(lazy.rule_of) if step < width else 0):
+) -> tuple[Integers, Integers, Integers]:
+    starts, items, amounts, pending = [0], [0][:0], [0][:0], [0][:0]
+    scratch, counts = np.zeros((2, max(lazy.sizes.sum(), 1)), np.int64), np.zeros(LANES)
+    for option in range(len(options.blocks)):
+        for is_recorded in (True, False):  # The second time puts the world back.
+            for atom in options.atoms[options.starts[option] : options.starts[option + 1]]:
+                for row in range(len(lazy.rule_of) if is_recorded else 0):
                     if lazy.places[atom, row] >= 0:
                         literal = count_with(lazy, row, atom, state, scratch, counts)
                         items.append(len(low) + lazy.rule_of[row])
                         amounts.append(int(counts[0]) * (-1 if state[literal] else 1))
+                pending.append(atom)
                 while pending:
                     node = pending.pop()
                     holds = state[2 * node] != 0
@@ -73,9 +105,8 @@ def _try_each(
                         for entry in range(reader_starts[node], reader_starts[node + 1]):
                             sums[readers[entry]] += (1 - 2 * holds) * reader_amounts[entry]
                             pending.append(readers[entry])
-                        if step < width:
+                        if is_recorded:
                             items.append(node)
                             amounts.append(1 - 2 * holds)
-            owners.append(variable)
-            starts.append(len(items))
-    return np.array(owners), np.array(starts), np.array(items), np.array(amounts)
+        starts.append(len(items))
+    return np.array(amounts), np.array(items), np.array(starts)

@@ -1,7 +1,7 @@
 """The pseudo-likelihood of complete worlds, as a logistic regression with a row for each option.
 
-A *choice* is a variable, given all the others. Its *options* are the values that it does not have
-and that keep the hard rules.
+A *choice* is a variable, or some that hard rules make equal, given all the others. Its *options*
+are the values that it does not have and that keep the hard rules.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ from liftwise.learning.ensemble import term_matrix
 from liftwise.learning.linear import LinearNetwork, evaluated
 from liftwise.learning.openings import Opening
 from liftwise.limits import Budget
-from liftwise.logic.arrays import Floats, Integers, distinct_rows, owners, starts_of
+from liftwise.logic.arrays import Flags, Floats, Integers, distinct_rows, owners, starts_of
 
 _ALL, _LINKED, _SAMPLED = range(3)
 _VISITS_PER_STEP = 300  # Of the groundings of lazy rules, in a microsecond.
@@ -33,6 +33,8 @@ class Choices(NamedTuple):
     masses: Floats
     """For each choice, the variables that it stands for, those of them that are linked to others,
     and the factor of the variance that comes of sampling them."""
+    pinned: float = 0
+    """How many other variables have no option."""
 
     def _chances(self, weights: Floats) -> tuple[Floats, Floats]:
         """The log probability of each choice's own value, and the probability of each option."""
@@ -79,7 +81,7 @@ class Choices(NamedTuple):
         options = np.flatnonzero(firsts[places[choice_of]] == choice_of)
         masses = np.stack([np.bincount(places, mass, len(firsts)) for mass in self.masses.T], 1)
         starts = starts_of(np.diff(self.starts)[firsts])
-        return Choices(self.changes[options], self.fixed[options], starts, masses)
+        return Choices(self.changes[options], self.fixed[options], starts, masses, self.pinned)
 
 
 def together(many: Sequence[Choices], scale: float = 1) -> Choices:
@@ -88,54 +90,53 @@ def together(many: Sequence[Choices], scale: float = 1) -> Choices:
         np.concatenate([one.fixed for one in many]),
         starts_of(np.concatenate([np.diff(one.starts) for one in many])),
         np.concatenate([one.masses for one in many]) * scale,
+        sum(one.pinned for one in many) * scale,
     ).merged()
 
 
-def choices_in(
-    opening: Opening, parts: Parts, atoms: Integers, is_sample: bool, budget: Budget
-) -> Choices:
-    """`atoms` completes the world. In a sample, any atom may be linked to one that is closed."""
+def choices_in(opening: Opening, parts: Parts, atoms: Integers, budget: Budget) -> Choices:
+    """`atoms` completes the world."""
     linear, lone = opening.linear, parts.lone[opening.shares[parts.lone] > 0]
     signs = 1.0 - 2 * atoms[lone]
-    changes = sparse.diags_array(signs) @ term_matrix(linear, lone)
-    masses = _masses(opening.shares[lone], is_sample)
+    changes = sparse.diags_array(signs, shape=(len(lone),) * 2) @ term_matrix(linear, lone)
+    masses = _masses(opening.shares[lone], opening.is_partial)
     found = [Choices(changes, signs * linear.fixed_gains[lone], np.arange(len(lone) + 1), masses)]
     if parts.linked:
-        found.append(_linked_choices(opening, parts.linked, atoms, is_sample, budget))
+        found.append(_linked_choices(opening, parts.linked, atoms, budget))
     return together(found)
 
 
-def _masses(shares: Floats, is_linked: Any) -> Floats:
+def _masses(shares: Floats, is_linked: Flags | bool) -> Floats:
     return np.stack([shares, shares * is_linked, shares * np.maximum(shares - 1, 0)], axis=1)
 
 
-def _linked_choices(
-    opening: Opening, network: Network, atoms: Integers, is_sample: bool, budget: Budget
-) -> Choices:
-    from liftwise.ground.changes import changes
+def _linked_choices(opening: Opening, network: Network, atoms: Integers, budget: Budget) -> Choices:
+    from liftwise.ground.changes import blocks_of, changes, options_in
 
     visits = sum(len(rule.tables) * np.prod(rule.sizes, dtype=float) for rule in network.lazy)
     budget.forecast(visits / _VISITS_PER_STEP, "the pseudo-likelihood of so many groundings")
-    linear, origin, firsts = opening.linear, network.origin, network.variables[:-1]
-    world = evaluated(network, atoms[origin[: network.first_gate]])
-    variables, starts, items, amounts = changes(network, world)
-    shape = len(variables), len(network) + len(network.lazy)
-    effects = sparse.csr_array((amounts.astype(float), items, starts), shape)
+    linear, origin = opening.linear, network.origin[: network.first_gate]
+    world, blocks = evaluated(network, atoms[origin]), blocks_of(network, opening.kinds[origin])
+    options = options_in(network, blocks, world)
+    shape = len(options.blocks), len(network) + len(network.lazy)
+    effects = sparse.csr_array(tuple(changes(network, world, options)), shape, float)
     # The world keeps every hard rule, so any change to one breaks it.
     is_hard = np.append(network.hard, [np.isinf(rule.log) for rule in network.lazy])
     breaks = is_hard * np.append(1 - 2 * world, np.ones(len(network.lazy)))
-    shares = np.maximum.reduceat(opening.shares[origin[: network.first_gate]], firsts)
-    allowed = np.flatnonzero((effects @ breaks == 0) & (shares[variables] > 0))
-    effects, lengths = effects[allowed], np.bincount(variables[allowed], minlength=len(firsts))
-    is_read = np.full(len(network), is_sample)
+    shares = np.zeros(len(blocks))
+    np.maximum.at(shares, blocks, opening.shares[origin])
+    allowed = np.flatnonzero((effects @ breaks == 0) & (shares[options.blocks] > 0))
+    chosen, lengths = np.unique(options.blocks[allowed], return_counts=True)
+    is_read = np.full(len(network), opening.is_partial)
     for nodes in network.inputs >> 1, *(rule.nodes() for rule in network.lazy):
         is_read[nodes] = True
-    is_linked = np.logical_or.reduceat(is_read[: network.first_gate], firsts)
+    is_linked = np.bincount(blocks, is_read[: len(blocks)]) > 0
     return Choices(
-        effects @ _item_terms(linear, network),
-        effects[:, : len(network)] @ linear.fixed_gains[origin],
-        starts_of(lengths[lengths > 0]),
-        _masses(shares, is_linked)[lengths > 0],
+        effects[allowed] @ _item_terms(linear, network),
+        (effects @ np.pad(linear.fixed_gains[network.origin], (0, len(network.lazy))))[allowed],
+        starts_of(lengths),
+        _masses(shares[chosen], is_linked[chosen]),
+        float(shares.sum() - shares[chosen].sum()),
     )
 
 

@@ -48,7 +48,7 @@ class Sums:
     def __init__(
         self, linear: LinearNetwork, parts: Parts, allowance: float, budget: Budget
     ) -> None:
-        self.linear, self.parts, self._budget = linear, parts, budget
+        self.linear, self.parts, self.budget = linear, parts, budget
         self.narrow: Narrow | None = None
         self.wide: Network | None = None
         if parts.linked:
@@ -73,7 +73,7 @@ class Sums:
             # An asked gate is a variable, which is too dear to make before the widths are known.
             asked = (weights.term_counts > 0) & (self.parts.known == UNKNOWN)
             network = replace(narrow.network, asked=asked[narrow.network.origin])
-            self.narrow, _ = narrow_and_wide(network, weights, np.inf)
+            self.narrow, _ = narrow_and_wide(network, weights, 8 * allowance)
             is_narrow = np.isin(linked.origin, self.narrow.network.origin if self.narrow else [])
             self.wide = None if is_narrow.all() else linked.part(~is_narrow)
 
@@ -100,7 +100,7 @@ class Sums:
         assert self.narrow
         network, offset = self.linear.weighed(self.narrow.network, self.parts.known, weights)
         self.narrow.graph.network = network
-        elimination = self.narrow.elimination(self._budget)
+        elimination = self.narrow.elimination(self.budget)
         if elimination.log_total == -np.inf:
             raise impossible()
         return elimination, offset
@@ -142,7 +142,10 @@ class Completions:
         unused = arb(linear.exact_weights.of_unused(False, Balls(53)))
         self._fixed_log = linear.fixed_log + float(unused.log())
 
-    def beyond_constants(self, weights: Floats) -> tuple[float, Floats]:
+    def beyond_constants(
+        self, weights: Floats, budget: Budget | None = None
+    ) -> tuple[float, Floats]:
+        self._sums.budget = budget or self._sums.budget
         log, counts = self._sums.at(weights)
         return log + self._fixed_log, counts
 

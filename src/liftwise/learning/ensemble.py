@@ -61,7 +61,7 @@ class Ensemble(Sums):
         if self._chains:
             self._chains.reweigh(network)
         is_new = not self._chains
-        self._chains = self._chains or NetworkChains(network, self._random, self._budget)
+        self._chains = self._chains or NetworkChains(network, self._random, self.budget)
         if start is not None:
             self._chains.spread(start[None, network.origin[: network.first_gate]])
         if is_new and not self._chains.make_possible():
@@ -75,7 +75,7 @@ class Ensemble(Sums):
 
     def advance(self, sweeps: int) -> None:
         if self._chains and not self._chains.runner.run(sweeps):
-            cause = f"the time limit of {self._budget.limit:g} s ran out while sampling"
+            cause = f"the time limit of {self.budget.limit:g} s ran out while sampling"
             raise OutOfTimeError(cause, fix="Raise --time-limit.")
 
     def draws(self, weights: Floats, count: int, random: np.random.Generator) -> Integers:

@@ -36,7 +36,7 @@ def fit_likelihood(training: Training) -> Fit:
         raise OutOfTimeError(cause, fix="Raise --time-limit, or try --objective pseudo.")
     likelihood.budget = budget
     optimum = maximise(likelihood, means, training.deviation, start, budget)
-    return Fit(training.features, optimum, list(likelihood.counts))
+    return Fit(training.features, optimum, likelihood.expected_counts())
 
 
 def _fitter(objective: str, structure: bool) -> Callable[[Training], Fit]:

@@ -41,12 +41,13 @@ class Likelihood:
         self.counts = [sum(column) for column in zip(*counts, strict=True)]
         """Of each rule's true groundings, in all the worlds together, unknown atoms aside."""
         self._last: tuple[bytes, float, Floats] = b"?", 0.0, np.zeros(0)
+        self._unknown: Floats = np.zeros(count)
         self._steps = np.full(count, 1e-6)
 
     def at(self, weights: Floats) -> tuple[float, Floats]:
         if weights.tobytes() != self._last[0]:
             found = [part.at(weights.tolist(), self.budget) for part in self._partitions]
-            log_unknown, unknown = self.of_unknown_atoms(weights)
+            log_unknown, self._unknown = self._of_unknown_atoms(weights)
             with ctx.workprec(_PRECISION):
                 value: Number = sum(
                     arb(w) * n for w, n in zip(weights.tolist(), self.counts, strict=True)
@@ -54,12 +55,17 @@ class Likelihood:
                 value -= sum(log for log, _ in found)
                 means = map(sum, zip(*(means for _, means in found), strict=True))
                 gradient = [float(n - mean) for n, mean in zip(self.counts, means, strict=True)]
-            self._last = weights.tobytes(), float(value) + log_unknown, gradient + unknown
+            self._last = weights.tobytes(), float(value) + log_unknown, gradient + self._unknown
         return self._last[1:]
 
-    def of_unknown_atoms(self, weights: Floats) -> tuple[float, Floats]:
+    def expected_counts(self) -> list[float]:
+        """With the unknown atoms, at the weights that were last tried."""
+        pairs = zip(self.counts, self._unknown.tolist(), strict=True)
+        return [count + more if more else count for count, more in pairs]
+
+    def _of_unknown_atoms(self, weights: Floats) -> tuple[float, Floats]:
         """What they add to the log weight of the data, and on average to each count."""
-        found = [data.beyond_constants(weights) for data in self._data]
+        found = [data.beyond_constants(weights, self.budget) for data in self._data]
         return sum(log for log, _ in found), sum((one for _, one in found), np.zeros_like(weights))
 
     def curvature(self, weights: Floats) -> Floats:

@@ -29,6 +29,10 @@ class Opening(NamedTuple):
     """For the constant and each atom: 1, 0 or UNKNOWN."""
     shares: Floats
     """For each, how many of the world's predicted atoms it stands for."""
+    kinds: Integers
+    """For each. Only atoms of one kind are always opened together, so only they may be tied."""
+    is_partial: bool
+    """Whether some predicted atoms are held at their values."""
 
 
 class _Sample(NamedTuple):
@@ -64,13 +68,16 @@ def _samples(numbering: Numbering, name: str, random: np.random.Generator) -> It
     types, (taken, _) = numbering.problem.predicates[name].types, numbering.facts(name)
     yield _Sample(taken, 1)
     size, shape = max(len(taken[0]), _LEAST_SAMPLE), [numbering.size(kind) for kind in types]
-    if len(types) == 2 and types[0] == types[1]:
+    if is_square := len(types) == 2 and types[0] == types[1]:
         diagonal = np.arange(shape[0] if shape[0] <= MOST_OPEN else 0)
         near = _without(taken, [np.concatenate([column, diagonal]) for column in taken[::-1]])
         yield _Sample(near, 1)
         taken = list(map(np.concatenate, zip(taken, near, strict=True)))
     for _ in range(_SAMPLES):
-        drawn = _without(taken, [random.integers(length, size=size) for length in shape])
+        drawn = [random.integers(length, size=size // (1 + is_square)) for length in shape]
+        if is_square:  # Under a hard rule of symmetry, an atom can change only with its mirror.
+            drawn = [np.concatenate(drawn), np.concatenate(drawn[::-1])]
+        drawn = _without(taken, drawn)
         yield _Sample(drawn, (prod(shape) - len(taken[0])) / _SAMPLES / max(len(drawn[0]), 1))
 
 
@@ -89,10 +96,10 @@ def _open(
     world: Problem, training: Training, whole: tuple[str, ...], samples: Mapping[str, _Sample]
 ) -> Opening:
     numbering, facts = Numbering(world), {p: t for p, t in world.facts.items() if p not in whole}
-    data: dict[str, tuple[Integers, Floats | float]] = {}
+    data: dict[str, tuple[Integers, Floats | float, Integers | int]] = {}
     for name, sample in samples.items():
-        facts[name], truths, is_open = _reopened(numbering, name, sample)
-        data[name] = truths, sample.share * is_open
+        facts[name], truths, is_open, kinds = _reopened(numbering, name, sample)
+        data[name] = truths, sample.share * is_open, 1 + kinds
     problem = replace(world, facts=facts, closed=world.closed - set(whole))
     try:
         linear = LinearNetwork(problem, len(training.features), training.request.budget, True)
@@ -107,17 +114,20 @@ def _open(
         shape = [world.size(kind) for kind in world.predicates[name].types]
         if len(logs):
             truths[np.ravel_multi_index(columns, shape) if shape else [0]] = _truths(logs)
-        data[name] = truths, 1.0
+        data[name] = truths, 1.0, 0
     seen, shares = np.full(linear.network.first_gate, UNKNOWN), np.zeros(linear.network.first_gate)
+    kinds = np.zeros_like(seen)
     for name in linear.grounding.literals.keys() & data:
         atoms = linear.grounding.literals[name] >> 1
-        seen[atoms], shares[atoms] = data[name]
+        seen[atoms], shares[atoms], kinds[atoms] = data[name]
     seen[0] = 1
-    return Opening(linear, seen, shares * (seen != UNKNOWN))
+    return Opening(linear, seen, shares * (seen != UNKNOWN), kinds, whole != training.predicted)
 
 
-def _reopened(numbering: Numbering, name: str, sample: _Sample) -> tuple[Columns, Integers, Flags]:
-    """Facts in which the sample is unknown, what each row was, and whether it is in the sample."""
+def _reopened(
+    numbering: Numbering, name: str, sample: _Sample
+) -> tuple[Columns, Integers, Flags, Integers]:
+    """Facts in which the sample is unknown; and by row its truth, if it is sampled, and its kind."""
     (listed, logs), size = numbering.facts(name), len(sample.columns[0])
     joined = list(map(np.concatenate, zip(listed, sample.columns, strict=True)))
     firsts, places = distinct_rows(joined, len(logs) + size)
@@ -130,4 +140,6 @@ def _reopened(numbering: Numbering, name: str, sample: _Sample) -> tuple[Columns
         codes.append(own_codes)
     chances = np.where(is_open | (truths == UNKNOWN), np.nan, truths)
     rows = Rows("", names, codes, chances, np.zeros_like(truths))
-    return Columns(name, len(names), {}, [rows]), truths, is_open
+    unordered = np.sort(joined, axis=0) if len(joined) == 2 else joined
+    kinds = distinct_rows([column[firsts] for column in unordered], len(firsts))[1]
+    return Columns(name, len(names), {}, [rows]), truths, is_open, kinds

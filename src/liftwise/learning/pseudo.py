@@ -4,7 +4,7 @@ Unknown atoms are drawn from the model given the known ones, and the weights are
 such completions in turn. The gradient has mean zero at the true weights, as it has without them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -30,7 +30,7 @@ def fit_pseudo(training: Training) -> Fit:
     wholes, studies = [], []
     for world in training.problems():
         openings = list(opened_sparingly(world, training, random))
-        studies += [Study(one, random, budget, len(openings) > 1) for one in openings]
+        studies += [Study(one, random, budget) for one in openings]
         wholes.append(studies[-len(openings)])
     is_drawn, is_sampled = any(s.has_linked_unknowns for s in studies), len(studies) > len(wholes)
     weights = prior_means(training)
@@ -42,7 +42,12 @@ def fit_pseudo(training: Training) -> Fit:
     with suppress(OutOfTimeError):
         counts = total_counts(wholes, optimum.weights)
     optimum = optimum._replace(errors=_errors(completed, training, optimum.weights))
-    notes = list(_pinned(studies, completed[0]))
+    notes = []
+    if completed[0].pinned > completed[0].masses[:, 0].sum():
+        notes.append(
+            "hard rules keep most variables from changing alone, and pseudo-likelihood learns "
+            "nothing from those; try --objective conditional with -q"
+        )
     if is_sampled:
         notes.append("the false atoms of large relations were sampled; the errors allow for that")
     if is_drawn or is_sampled:
@@ -94,12 +99,3 @@ def _errors(completed: Sequence[Choices], training: Training, weights: Floats) -
         scales = np.full(count, (1 + 1 / count) / (count - 1))
         noise.append((1, Squares(gradients - gradients.mean(axis=0), scales)))
     return Curvature(choices.curvature(weights), training).errors(Curvature(noise, training))
-
-
-def _pinned(studies: Sequence[Study], choices: Choices) -> Iterator[str]:
-    total = sum(study.variable_count() for study in studies)
-    if (pinned := round(total - choices.masses[:, 0].sum())) > total / 2:
-        yield (
-            f"hard rules let {pinned:,} of {round(total):,} variables take no other value alone, so "
-            "pseudo-likelihood learns nothing from them; try --objective conditional with -q"
-        )

@@ -16,11 +16,8 @@ _SWEEPS = 16  # Between draws of unknown atoms.
 
 
 class Study:
-    def __init__(
-        self, opening: Opening, random: np.random.Generator, budget: Budget, is_sample: bool = False
-    ) -> None:
-        self.opening, self._is_sample = opening, is_sample
-        self._random, self._budget = random, budget
+    def __init__(self, opening: Opening, random: np.random.Generator, budget: Budget) -> None:
+        self.opening, self._random, self._budget = opening, random, budget
         self.parts = parts_given(opening.linear)
         self.given = Ensemble(
             opening.linear, parts_given(opening.linear, opening.seen), random, budget
@@ -38,12 +35,6 @@ class Study:
             linked and (self.given.parts.known[linked.origin[: linked.first_gate]] < 0).any()
         )
 
-    def variable_count(self) -> float:
-        """Of those that are predicted and known, and that the hard rules do not fix outright."""
-        shares, linked = self.opening.shares, self.parts.linked
-        firsts = linked.origin[linked.variables[:-1]] if linked else []
-        return float(shares[self.parts.lone].sum() + shares[firsts].sum())
-
     def completions(self, weights: Floats, count: int) -> Integers:
         """Rows of the constant and the atoms, with the unknown ones drawn given the others."""
         self.given.reweigh(weights)
@@ -51,7 +42,7 @@ class Study:
         return self.given.draws(weights, count, self._random)
 
     def choices(self, atoms: Integers) -> Choices:
-        return choices_in(self.opening, self.parts, atoms, self._is_sample, self._budget)
+        return choices_in(self.opening, self.parts, atoms, self._budget)
 
     def counts(self, weights: Floats) -> Floats:
         """Of each rule's true groundings, on average over the unknown atoms."""

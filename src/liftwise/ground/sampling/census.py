@@ -27,7 +27,7 @@ class Census(NamedTuple):
 
 
 def census_terms(network: Network, wiring: Wiring, nodes: Integers) -> tuple[Integers, Integers]:
-    """The starts and literals of a term for each node. Chains keep no state for plain conjunctions."""
+    """The starts and literals of each node's term. Chains keep no state for a plain conjunction."""
     is_plain = np.zeros(len(network), bool)
     is_plain[wiring.term_gates] = True
     starts = starts_of(np.where(is_plain[nodes], np.diff(network.starts)[nodes], 1))
