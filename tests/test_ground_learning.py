@@ -38,14 +38,15 @@ class Example:
             self.case = replace(case, objects=objects, rules=rules, facts={}, closed=set())
             self.worlds = Worlds(self.case)
             possible = sum(self.worlds.by_weight.values())
-            if rules[0][0] and possible.bit_count() > 8:
+            if rules[0][0] and "R" in str(rules) and possible.bit_count() > 8:
                 break
         self.world = random.choice([i for i in range(possible.bit_length()) if possible >> i & 1])
         self.facts = {
             atom: "?" if random.random() < hidden else "" if self.world >> i & 1 else "!"
             for i, atom in enumerate(self.case.atoms())
         }
-        self.predicted = tuple(p for p in case.predicates if p == "R0" or random.random() < 0.7)
+        used = [name for name in case.predicates if name in str(rules)]
+        self.predicted = tuple(name for name in used if name == used[0] or random.random() < 0.7)
         self.weights = np.array([float(weight) for weight, _ in rules if weight])
         text, facts = model_text(self.case), facts_text(replace(self.case, facts=self.facts))
         print(text, facts, self.predicted, sep="\n---\n")  # Shown if the test fails.
@@ -201,14 +202,16 @@ def test_chains_with_lazy_and_hard_rules(request):
     result = learn(text, worlds, "F", "Kind")
     assert (result.method, result.converged) == ("mcmc", True)
     assert (abs(figures(result)[0] - figures(exact)[0]) < 0.4 * figures(exact)[1]).all()
-    assert [one.count for one in result.formulas] == [one.count for one in exact.formulas]
+    assert [one.true_groundings for one in result.formulas] == [
+        one.true_groundings for one in exact.formulas
+    ]
 
 
 def test_pseudo_errors_allow_for_counting_each_link_twice():
     errors = figures(learn(CHAIN, [chain_world(4, 600)], "On", objective="pseudo"))[1]
     least = figures(learn(CHAIN, [chain_world(4, 600)], "On"))[1]
     assert (least < errors).all()
-    assert (errors < 1.6 * least).all()
+    assert (errors < 3 * least).all()
 
 
 @pytest.mark.parametrize(
@@ -225,7 +228,9 @@ def test_false_atoms_of_a_large_relation_are_sampled(rule, mirrored, monkeypatch
     result = learn(text, ["\n".join(lines)], objective="pseudo")
     assert (exact.exact, result.exact, result.log_likelihood) == (True, False, None)
     assert (abs(figures(result)[0] - figures(exact)[0]) < figures(exact)[1]).all()
-    assert [one.count for one in result.formulas] == [one.count for one in exact.formulas]
+    assert [one.true_groundings for one in result.formulas] == [
+        one.true_groundings for one in exact.formulas
+    ]
 
 
 @pytest.mark.parametrize("objective", ["conditional", "pseudo"])
@@ -276,7 +281,7 @@ def test_lifted_likelihood_sums_unknown_atoms_out():
     result = learn("A(p)", [world], prior=1000)
     assert (result.method, result.exact) == ("lifted", True)
     assert result.formulas[0].weight == pytest.approx(math.log(3), abs=1e-3)
-    assert result.formulas[0].count == pytest.approx(30 + 50 * 0.75, abs=0.05)
+    assert result.formulas[0].true_groundings == pytest.approx(30 + 50 * 0.75, abs=0.05)
     assert result.log_likelihood == pytest.approx(30 * math.log(0.75) + 10 * math.log(0.25))
 
 

@@ -75,7 +75,7 @@ class Choices(NamedTuple):
         """Equal choices as one. In a sparse world, nearly all are equal."""
         random, choice_of = np.random.default_rng(0), owners(self.starts)
         codes = self.changes @ random.random((self.changes.shape[1], 2)) + self.fixed[:, None]
-        keys = [np.bincount(choice_of, np.cos(code), len(self.masses)) for code in codes.T]
+        keys = [np.bincount(choice_of, np.sin(code + 1), len(self.masses)) for code in codes.T]
         ranks = [np.unique(key, return_inverse=True)[1] for key in keys]
         firsts, places = distinct_rows(ranks, len(self.masses))
         options = np.flatnonzero(firsts[places[choice_of]] == choice_of)

@@ -127,7 +127,7 @@ def _open(
 def _reopened(
     numbering: Numbering, name: str, sample: _Sample
 ) -> tuple[Columns, Integers, Flags, Integers]:
-    """Facts in which the sample is unknown; and by row its truth, if it is sampled, and its kind."""
+    """Facts with the sample unknown, and each row's truth, whether it is sampled, and its kind."""
     (listed, logs), size = numbering.facts(name), len(sample.columns[0])
     joined = list(map(np.concatenate, zip(listed, sample.columns, strict=True)))
     firsts, places = distinct_rows(joined, len(logs) + size)

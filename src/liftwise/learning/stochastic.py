@@ -161,12 +161,6 @@ def fit_by_chains(studies: Sequence[Study], exact: Smooth, training: Training) -
                     sampler.restart(best.weights)
                     found, radius = best, length / 4
             best, wanted = found, ACCURACY * np.sqrt(found.informed)
-            import os
-
-            if os.environ.get("DBG"):
-                print(
-                    f"{steps} gap {gap} rec {records} dist {found.distance:.2f} noise {found.noise:.2f} rhat {found.r_hat:.2f} slope {slope:.2f} radius {radius:.2f} want {wanted:.2f} max {abs(found.direction).max():.2f} left {training.request.budget.seconds_left:.1f}"
-                )
             is_precise = (
                 records == _RECORDS and found.noise <= wanted / np.sqrt(2) and found.r_hat <= R_HAT
             )
