@@ -40,7 +40,7 @@ def blocks_of(network: Network, kinds: Integers) -> Integers:
     is_free = np.bincount(leaders)[leaders] == 1
     is_pair = (network.totals == 2) & (np.diff(network.starts) == 2) & (network.low == 2)
     gates = np.flatnonzero(is_pair & np.isinf(network.logs[::2]))
-    pairs = np.sort(network.inputs[network.starts[gates, None] + [0, 1]], axis=1)
+    pairs = np.sort(network.inputs[network.starts[gates, None] + np.arange(2)], axis=1)
     pairs = pairs[pairs[:, 1] < 2 * network.first_gate]
     keys = [2 * network.first_gate, 1]
     one, other = pairs[np.isin((pairs ^ 1) @ keys, pairs @ keys)].T >> 1

@@ -79,7 +79,9 @@ class Choices(NamedTuple):
         ranks = [np.unique(key, return_inverse=True)[1] for key in keys]
         firsts, places = distinct_rows(ranks, len(self.masses))
         options = np.flatnonzero(firsts[places[choice_of]] == choice_of)
-        masses = np.stack([np.bincount(places, mass, len(firsts)) for mass in self.masses.T], 1)
+        masses = np.stack(
+            [np.bincount(places, mass, len(firsts)) for mass in self.masses.T], 1, dtype=float
+        )
         starts = starts_of(np.diff(self.starts)[firsts])
         return Choices(self.changes[options], self.fixed[options], starts, masses, self.pinned)
 

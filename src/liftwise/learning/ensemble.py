@@ -47,7 +47,7 @@ class Ensemble(Sums):
         parts: list[Part] = [Squares(self._lone_terms, logistic(gains) * logistic(-gains))]
         if self.narrow:
             _, rules, amounts = self.linear.terms_in(self.narrow.network.origin)
-            reach = np.bincount(rules, amounts**2, len(weights))
+            reach = np.bincount(rules, amounts**2, len(weights)).astype(float)
             parts.append(Differences(lambda moved: self.narrow_at(moved)[1], weights, reach))
         return parts
 

@@ -74,6 +74,7 @@ def _samples(numbering: Numbering, name: str, random: np.random.Generator) -> It
         yield _Sample(near, 1)
         taken = list(map(np.concatenate, zip(taken, near, strict=True)))
     for _ in range(_SAMPLES):
+        drawn: list[Integers]
         drawn = [random.integers(length, size=size // (1 + is_square)) for length in shape]
         if is_square:  # Under a hard rule of symmetry, an atom can change only with its mirror.
             drawn = [np.concatenate(drawn), np.concatenate(drawn[::-1])]

@@ -46,8 +46,10 @@ class Study:
 
     def counts(self, weights: Floats) -> Floats:
         """Of each rule's true groundings, on average over the unknown atoms."""
-        counts = self.given.at(weights)[1] + np.array(self.opening.linear.constants, float)
-        return counts + (self.given.sampled_counts().mean(axis=0) if self.given.wide else 0)
+        counts: Floats = self.given.at(weights)[1] + np.array(self.opening.linear.constants, float)
+        if self.given.wide:
+            counts += self.given.sampled_counts().mean(axis=0)
+        return counts
 
 
 def total_counts(studies: Sequence[Study], weights: Floats) -> list[float]:
