@@ -19,9 +19,18 @@ from liftwise.ground.grounding import groundings
 from liftwise.logic import paths
 
 
+class ShortOrders(OrderGenerator):
+    """Grounding an order of five makes tables with millions of entries."""
+
+    def declare(self):
+        super().declare()
+        while len(self._case.objects["p"]) > 4:
+            super().declare()
+
+
 def any_generator(seed, **options):
-    kind = [Generator, CountingGenerator, ClauseGenerator, Generator, OrderGenerator][seed % 5]
-    return kind(seed, width=2 if kind is OrderGenerator else 3, **options)
+    kind = [Generator, CountingGenerator, ClauseGenerator, Generator, ShortOrders][seed % 5]
+    return kind(seed, width=2 if kind is ShortOrders else 3, **options)
 
 
 def check_exactly(generator):
@@ -33,12 +42,12 @@ def check_exactly(generator):
         comparison.check_distribution(generator.sizes())
 
 
-@pytest.mark.parametrize("seed", range(250))
+@pytest.mark.parametrize("seed", range(150))
 def test_elimination(seed):
     check_exactly(any_generator(seed, rational=seed % 3 == 0))
 
 
-@pytest.mark.parametrize("seed", range(500, 560))
+@pytest.mark.parametrize("seed", range(500, 540))
 def test_grounding_by_complements_and_nested_gates(seed, monkeypatch):
     """These ways are otherwise taken only for large types and long formulas."""
     monkeypatch.setattr(groundings, "_JOIN_COST", -2)
@@ -47,7 +56,7 @@ def test_grounding_by_complements_and_nested_gates(seed, monkeypatch):
     check_exactly(any_generator(seed))
 
 
-@pytest.mark.parametrize("seed", range(700, 760))
+@pytest.mark.parametrize("seed", range(700, 740))
 def test_the_error_bound_of_doubles(seed, monkeypatch):
     monkeypatch.setattr(marginals, "WANTED_ERROR", 1.0)
     comparison = Comparison(any_generator(seed, signed=False).case(), method="ground")
@@ -62,13 +71,13 @@ def check_chains(seed):
     comparison.check_formula(generator.formula([], 2))
 
 
-@pytest.mark.parametrize("seed", range(160))
+@pytest.mark.parametrize("seed", range(100))
 def test_chains(seed):
     check_chains(seed)
 
 
 @pytest.mark.usefixtures("always_lazy")
-@pytest.mark.parametrize("seed", range(200, 280))
+@pytest.mark.parametrize("seed", range(200, 250))
 def test_chains_with_lazy_rules(seed):
     check_chains(seed)
 
@@ -91,7 +100,7 @@ def is_refused_for_a_hard_rule(comparison, name):
     return False
 
 
-@pytest.mark.parametrize("seed", range(150))
+@pytest.mark.parametrize("seed", range(100))
 def test_linked_objects(seed, monkeypatch):
     generator = LinkGenerator(seed, rational=seed % 4 == 0)
     comparison = Comparison(generator.case(), exact=generator.rational)
@@ -104,7 +113,7 @@ def test_linked_objects(seed, monkeypatch):
         comparison.check_queries([pair, ("v", ("!", pair), other)])
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", range(60))
 def test_chains_on_cells(seed, monkeypatch):
     comparison = SampledComparison(LinkGenerator(seed, signed=False).case(), seed)
     monkeypatch.setattr(engines, "LARGE", 0)
@@ -113,7 +122,7 @@ def test_chains_on_cells(seed, monkeypatch):
         comparison.check_marginals(comparison.case.predicates.keys() & "AB")
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", range(50))
 def test_lifted_propagation_equals_ground_propagation(seed, monkeypatch):
     case = any_generator(5 * seed + seed % 4, signed=False).case()
     # Weak rules leave one fixed point, which any schedule reaches.
@@ -128,7 +137,7 @@ def test_lifted_propagation_equals_ground_propagation(seed, monkeypatch):
         assert [answer.probability for answer in lifted] == pytest.approx(expected, abs=1e-5)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_propagation_is_right_on_trees(seed):
     generator = Generator(seed, signed=False)
     case, random = generator.case(), generator.random

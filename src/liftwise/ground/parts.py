@@ -34,14 +34,21 @@ def split(network: Network, weighted: Flags, only_best: bool = False) -> Parts |
         return Parts(known, np.arange(1, len(network)), None)
     # Importing numba takes half a second, which a network without gates does not need.
     from liftwise.ground.best.dominance import with_dominant_values
+    from liftwise.ground.sampling.lazy import true_groundings
     from liftwise.ground.structure import simplify, with_variables
 
+    first = network
     pending: Network | None = network
     while pending:
         if (simplified := simplify(pending, weighted[pending.origin])) is None:
             return None
         network, known[pending.origin] = simplified
         pending = with_dominant_values(network) if only_best else None
+    # Propagation does not look inside lazy rules, and a rule with no unknown atom left is gone.
+    for rule in first.lazy:
+        is_settled = np.isinf(rule.log) and (known[rule.nodes()] != UNKNOWN).all()
+        if is_settled and true_groundings(rule, np.maximum(known, 0))[0]:
+            return None
     network = with_variables(network)
     is_lone = np.zeros(len(network), bool)
     is_lone[1 : network.first_gate] = np.diff(network.variables)[owners(network.variables)] == 1
