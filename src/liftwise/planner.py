@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from typing import NamedTuple, Protocol, TypeVar
@@ -10,8 +9,8 @@ from typing import NamedTuple, Protocol, TypeVar
 from liftwise.errors import DisagreementError, InputError, OutOfTimeError, UnansweredError
 from liftwise.ground.cells.engines import CellSampler, LinkedEngine
 from liftwise.ground.engine import GroundEngine
+from liftwise.impossibility import explain_impossible
 from liftwise.lifted.engine import LiftedEngine
-from liftwise.logic.conflicts import find_conflict
 from liftwise.logic.forecasts import ground_size, is_tangled, link_count, unknown_atoms
 from liftwise.logic.formulas import as_literal, subformulas, width
 from liftwise.logic.problem import Problem
@@ -27,7 +26,6 @@ from liftwise.logic.results import (
 )
 
 _SECONDS_TO_EXPLAIN = 10
-_FEW_FACTS = 100  # Among more, a broken rule is first sought by a join.
 # The lifted engine's first turn, in seconds, where grounding could be much quicker.
 _TINY, _TINY_TURN = 300, 0.4
 _SMALL, _SMALL_TURN = 100_000, 3.0
@@ -148,7 +146,8 @@ class Planner:
         if tangled:
             self._refusals["lifted"] = UnansweredError("the evidence tells too many objects apart")
         else:
-            yield lifted(_TINY_TURN if size <= _TINY else _SMALL_TURN if is_small else patience)
+            turn = _TINY_TURN if size <= _TINY else _SMALL_TURN + 2e-5 * link_count(problem)
+            yield lifted(turn if is_small else patience)
         was_hurried = is_small and isinstance(self._refusals.get("lifted"), OutOfTimeError)
         if link_count(problem):
             yield _Attempt("lifted", LinkedEngine, request._replace(budget=budget.within(patience)))
@@ -188,30 +187,7 @@ class Planner:
     def _impossible(self, problem: Problem) -> InputError:
         budget = self._request.budget.within(_SECONDS_TO_EXPLAIN)
         planner = Planner(Request(budget))
-        if sum(map(len, problem.facts.values())) > _FEW_FACTS:
-            from liftwise.ground.broken import broken_instance, near_conflict
-
-            with suppress(UnansweredError):
-                if broken := broken_instance(problem, budget):
-                    problem = broken
-                elif (near := near_conflict(problem, budget)) and not planner._is_possible(near):
-                    problem = near
-        try:
-            conflict = find_conflict(problem, lambda part: not planner._is_possible(part))
-            heading = "the rules and evidence are impossible together; these cannot all hold:"
-        except UnansweredError:
-            conflict = [str(rule.source) for rule in problem.rules if rule.factor is None]
-            heading = "the evidence is impossible; the conflict is between the facts and some of:"
-        if not conflict:
-            cause = "the weights of the worlds sum to zero, so no probability is defined"
-            return InputError(
-                cause, next(problem.negative_weights(), None), "Check the negative weights."
-            )
-        lines = (
-            conflict if len(conflict) <= 30 else [*conflict[:30], f"and {len(conflict) - 30} more"]
-        )
-        fix = "Correct or remove one of them, or make a hard rule soft."
-        return InputError("\n    ".join([heading, *lines]), fix=fix)
+        return explain_impossible(problem, planner._is_possible, budget)
 
 
 def _check_positive(problem: Problem) -> None:

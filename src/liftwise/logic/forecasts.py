@@ -9,6 +9,8 @@ from liftwise.logic.problem import Problem
 
 MOST_BLOCKS = 16
 """Groups of objects with the same links. The lifted engine's cost is exponential in them."""
+LARGE_BLOCK = 20
+"""More blocks of this average size are worth a try, since they may be independent."""
 
 
 def _used(problem: Problem, least_arity: int) -> list[str]:
@@ -49,6 +51,6 @@ def is_tangled(problem: Problem) -> bool:
                     link = arguments[:position], arguments[position + 1 :], weights
                     links[arguments[position]] = links.get(arguments[position], 0) ^ hash(link)
                 blocks = len(set(links.values()))
-            if blocks > MOST_BLOCKS:
+            if blocks > max(MOST_BLOCKS, len(problem.objects(types[position])) // LARGE_BLOCK):
                 return True
     return False
