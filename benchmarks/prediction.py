@@ -39,11 +39,13 @@ def learners(
 def quality(task: Path, query: str, learned: Path, language: str, limit: float) -> str:
     command = [*LIFTWISE, "score", str(learned), "--format", language, "-q", query, "--json"]
     command += ["-e", str(task / "evidence.db"), "--truth", str(task / "truth.db")]
-    run = run_once([*command, "--seed", "1", "--time-limit", str(limit)], learned.parent, limit + 5)
-    if run.output is None:
-        return "no answer | |"
-    reply = json.loads(run.output)
-    return f"{reply['auc_pr']:.4f} | {reply['conditional_log_likelihood']:.4f} | {run.seconds:.2f}"
+    command += ["--seed", "1", "--time-limit", str(limit / 2)]
+    for method in "auto", "bp":  # Chains refuse a model that has several phases.
+        if output := run_once([*command, "--method", method], learned.parent, limit).output:
+            reply = json.loads(output)
+            figures = f"{reply['auc_pr']:.4f} | {reply['conditional_log_likelihood']:.4f}"
+            return f"{figures} | {reply['method']}"
+    return "| | no answer"
 
 
 def compare(task: Path, alchemy: str | None, scratch: Path, limit: float) -> None:
@@ -65,8 +67,8 @@ def main() -> None:
     parser.add_argument("--alchemy", metavar="COMMAND", help="its learnwts program")
     parser.add_argument("--limit", type=float, default=60, help="seconds for each run")
     arguments = parser.parse_args()
-    print("| Task | Learner | Learning, s | MB | AUC-PR | Log-likelihood per atom | Scoring, s |")
-    print("|---|---|--:|--:|--:|--:|--:|")
+    print("| Task | Learner | Learning, s | MB | AUC-PR | Log-likelihood per atom | Scored by |")
+    print("|---|---|--:|--:|--:|--:|---|")
     for folder in arguments.folders:
         with tempfile.TemporaryDirectory() as scratch:
             compare(folder.resolve(), arguments.alchemy, Path(scratch), arguments.limit)

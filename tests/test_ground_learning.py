@@ -291,3 +291,14 @@ def test_the_time_limit_leaves_the_best_weights(nothing_narrow, monkeypatch):
     result = learn(CHAIN, [chain_world(7, 100)], "On")
     assert (result.converged, result.cut_short) == (False, True)
     assert np.isfinite([one.weight for one in result.formulas]).all()
+
+
+def test_links_that_split_the_model_into_phases_are_held_back():
+    lines = [f"Next(N{x}, N{y})" for x, y in product(range(60), repeat=2) if x // 30 == y // 30]
+    lines += [f"On(N{x})" for x in range(30)]
+    result = learn(CHAIN, ["\n".join(lines)], "On")
+    assert (result.method, result.converged, result.cut_short) == ("mcmc", False, False)
+    assert any("held back" in note for note in result.notes)
+    assert result.formulas[0].weight > 0
+    evidence = liftwise.Facts("\n".join(lines[:-30]))
+    assert len(list(liftwise.parse(result.text).query("On", evidence=evidence, seed=1))) == 60

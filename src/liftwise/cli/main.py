@@ -20,6 +20,8 @@ from liftwise.logic.results import Explanation, LearnResult, Result, SampleResul
 
 
 def main(words: Sequence[str] | None = None) -> int:
+    # Our matrices are small, and on a busy machine BLAS's threads make them 100 times slower.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     parser = build_parser()
     arguments = parser.parse_args(words)
     try:

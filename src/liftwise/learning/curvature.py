@@ -71,6 +71,10 @@ class Differences:
         return products
 
     def matrix(self) -> Floats:
+        return self._matrix
+
+    @cached_property
+    def _matrix(self) -> Floats:
         return self.times(np.eye(len(self._weights)))
 
     def diagonal(self) -> Floats:

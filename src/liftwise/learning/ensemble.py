@@ -66,12 +66,17 @@ class Ensemble(Sums):
             self._chains.spread(start[None, network.origin[: network.first_gate]])
         if is_new and not self._chains.make_possible():
             raise impossible()
-        self._chains.runner.effort = _EFFORT if self._has_hard_rules else 0
+        self._chains.runner.effort = _EFFORT * self._has_hard_rules
 
     @cached_property
     def _has_hard_rules(self) -> bool:
         assert self.wide
         return bool(self.wide.hard.any()) or any(np.isinf(rule.log) for rule in self.wide.lazy)
+
+    def scatter(self) -> None:
+        """Start the chains far apart, unless hard rules make such starts hard to find."""
+        if self._chains and not self._has_hard_rules:
+            self._chains.scatter()
 
     def advance(self, sweeps: int) -> None:
         if self._chains and not self._chains.runner.run(sweeps):

@@ -1,184 +1,150 @@
-"""Newton steps on the conditional likelihood, with counts and covariances from persistent chains.
+"""Maximise the conditional likelihood by estimated Newton steps, within a trust region.
 
-Lengths are measured by the curvature, so in standard errors. The weights have converged when the
-chains agree, and the next step and its Monte Carlo error are both small.
+The weights have converged when chains that start far apart agree, and the next step and its
+Monte Carlo error are both small. Strong links can split a model into phases between which no chain
+moves. Then neither its gradient nor its answers can be found, so those weights are held back.
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from liftwise.errors import OutOfTimeError
-from liftwise.learning.choices import Choices, together
-from liftwise.learning.curvature import Curvature, Part, Smooth, Squares, best_weights
-from liftwise.learning.ensemble import Ensemble
+from liftwise.learning.curvature import Curvature, Smooth, best_weights
+from liftwise.learning.estimates import Estimate, Estimator
 from liftwise.learning.fits import Fit, prior_means
 from liftwise.learning.newton import Optimum
 from liftwise.learning.studies import Study, total_counts
 from liftwise.learning.training import Training
-from liftwise.logic.arrays import Floats
+from liftwise.logic.arrays import Flags, Floats
 
 ACCURACY = 0.1
-"""The most that the last step may be for each weight, in root mean square."""
+"""The most that the last step may be for each weight, in standard errors and root mean square."""
 R_HAT = 1.1
-_RECORDS = 16  # From each chain, for one step. The sweeps between them double as needed.
+_ROUGH_R_HAT = 1.3  # Above this, an estimate is not even good for a step.
+_RECORDS = 16  # From each chain, for one step. The gap between them doubles as needed.
 _ROUGH_RECORDS = 4  # Far from the optimum, a few show the way.
-_BATCHES = 8  # Of chains, whose spread gives the Monte Carlo error.
 _LONGEST_STEP = 1.0  # In any one weight: chains say nothing of what they have never seen.
 _FIRST_RADIUS = 4.0
+_PATIENCE = 32  # Chains that disagree with this gap are taken to be stuck.
 _MOST_GAP = 512
-_MOST_STEPS = 1000
-_RARE = 0.05  # Added to variances: one visit to a rare state is no sign of disagreement.
+_MOST_STEPS = 500
 
 
-class _Estimate(NamedTuple):
-    weights: Floats
-    gradient: Floats
-    """With the prior's."""
-    direction: Floats
-    distance: float
-    """The length of the direction."""
-    noise: float
-    """Its Monte Carlo error."""
-    r_hat: float
-    informed: int
-    """How many weights the chains or the gradient say anything of."""
-    parts: list[tuple[float, Part]]
-    """Of the curvature."""
-
-
-class _Sampler:
-    def __init__(self, studies: Sequence[Study], exact: Smooth, training: Training) -> None:
-        self._studies, self._exact, self._training = studies, exact, training
-        self._means = prior_means(training)
-        self._data = [study.completions(self._means, 1)[0] for study in studies]
-        self.local = together(list(map(Study.choices, studies, self._data)))
-        self.sweeps = 0
-
-    def restart(self, weights: Floats) -> None:
-        for study, atoms in zip(self._studies, self._data, strict=True):
-            study.free.reweigh(weights, atoms)
-
-    def _record(
-        self, ensembles: Sequence[Ensemble], weights: Floats, records: int, gap: int
-    ) -> Floats:
-        """The counts of all the worlds together, by record, chain and rule."""
-        total: Floats | None = None
-        for ensemble in (one for one in ensembles if one.wide):
-            ensemble.reweigh(weights)
-            rows = []
-            for record in range(records):
-                ensemble.advance(gap if record else 3 * gap)  # They must catch up with the weights.
-                rows.append(ensemble.sampled_counts())
-            chains = min(len(rows[0]), len(rows[0] if total is None else total[0]))
-            total = np.array(rows)[:, :chains] + (0 if total is None else total[:, :chains])
-        return np.zeros((1, 1, len(weights))) if total is None else total
-
-    def estimate(self, weights: Floats, records: int, gap: int) -> _Estimate:
-        training, count = self._training, len(weights)
-        training.request.budget.reserve(3 * 8 * 64 * records * count, "keeping the chains' counts")
-        free = self._record([study.free for study in self._studies], weights, records, gap)
-        given = self._record([study.given for study in self._studies], weights, records, gap)
-        self.sweeps += (records + 2) * gap
-        gradient = self._exact.at(weights)[1] - (weights - self._means) / training.deviation**2
-        batches = _batch_means(given) - _batch_means(free) + gradient[:, None]
-        gradient = batches.mean(axis=1)
-        parts = [*self._exact.curvature(weights), (1.0, _covariance(free))]
-        # Few draws leave many directions unseen, so pseudo-likelihood's curvature fills them in.
-        share = count / (count + free.shape[0] * free.shape[1])
-        local = [(share * scale, part) for scale, part in self.local.curvature(weights)]
-        columns = np.column_stack([gradient, batches - gradient[:, None]])
-        solved = Curvature([*parts, *local], training).solve(columns)
-        squares = np.maximum((columns * solved).sum(axis=0), 0)
-        parts += [(-1.0, _covariance(given))] if given.shape[1] > 1 else []
-        return _Estimate(
-            weights,
-            gradient,
-            solved[:, 0],
-            float(np.sqrt(squares[0])),
-            float(np.sqrt(squares[1:].mean() / (_BATCHES - 1))),
-            max(_r_hat(free), _r_hat(given)),
-            max(int(np.count_nonzero(batches.any(axis=1))), 1),
-            [*(((1 - share) * scale, part) for scale, part in parts), *local],
-        )
-
-
-def _batch_means(counts: Floats) -> Floats:
-    """By rule and batch."""
-    means = counts.mean(axis=0)
-    batches = means.reshape(min(_BATCHES, len(means)), -1, means.shape[1]).mean(axis=1)
-    return np.broadcast_to(batches.T, (means.shape[1], _BATCHES))
-
-
-def _covariance(counts: Floats) -> Squares:
-    rows = counts.reshape(-1, counts.shape[2])
-    return Squares(rows - rows.mean(axis=0), np.full(len(rows), 1 / len(rows)))
-
-
-def _r_hat(counts: Floats) -> float:
-    if len(counts) == 1:
-        return 1.0
-    within = counts.var(axis=0, ddof=1).mean(axis=0)
-    return float(np.sqrt(((counts.var(axis=(0, 1)) + _RARE) / (within + _RARE)).max()))
-
-
-def _independent_start(studies: Sequence[Study], local: Choices, training: Training) -> Floats:
-    """Fit only the rules that link no atoms. The best pseudo-likelihood is a worse start, since it
-    often lies where chains run away to a world in which everything holds."""
-    is_local = np.ones(len(training.features))
+def _linking_rules(studies: Sequence[Study], count: int) -> Flags:
+    is_linking = np.zeros(count, bool)
     for linear in (study.opening.linear for study in studies):
-        is_local[linear.rules[linear.nodes >= linear.network.first_gate]] = 0
-        is_local[linear.lazy_rules[linear.lazy_amounts != 0]] = 0
-    means = prior_means(training)
-    changes = local.changes @ sparse.diags_array(is_local)
-    fixed = local.fixed + local.changes @ (means * (1 - is_local))
-    return best_weights(local._replace(changes=changes, fixed=fixed), training, means).weights
+        is_linking[linear.rules[linear.nodes >= linear.network.first_gate]] = True
+        is_linking[linear.lazy_rules[linear.lazy_amounts != 0]] = True
+    return is_linking
+
+
+class _Ascent:
+    def __init__(self, studies: Sequence[Study], exact: Smooth, training: Training) -> None:
+        self._studies, self._training, self._means = studies, training, prior_means(training)
+        self.estimator = Estimator(studies, exact, training)
+        self._is_linking = _linking_rules(studies, len(self._means))
+        self.weights = self._unlinked_fit()
+        self.best: Estimate | None = None
+        """The last estimate that can be trusted."""
+        self.steps, self.deviation = 0, training.deviation
+        """The deviation is that of the linking rules' prior."""
+        self._radius, self._records, self._gap = _FIRST_RADIUS, _ROUGH_RECORDS, 1
+        self._previous: Estimate | None = None
+
+    def _unlinked_fit(self) -> Floats:
+        """The best pseudo-likelihood is a worse start: it often lies beyond a change of phase."""
+        pseudo = self.estimator.pseudo
+        changes = pseudo.changes @ sparse.diags_array(1.0 - self._is_linking)
+        fixed = pseudo.fixed + pseudo.changes @ (self._means * self._is_linking)
+        unlinked = pseudo._replace(changes=changes, fixed=fixed)
+        return best_weights(unlinked, self._training, self._means).weights
+
+    def run(self) -> bool:
+        """Whether it converged."""
+        self.estimator.restart(self.weights)
+        is_scattered = False
+        while self.steps < _MOST_STEPS and self._gap <= _MOST_GAP:
+            self._training.request.budget.check("learning weights", self.steps)
+            found = self.estimator.estimate(self.weights, self._records, self._gap)
+            self.steps += 1
+            wanted = ACCURACY * np.sqrt(found.informed)
+            is_near = found.distance <= max(3 * found.noise, wanted)
+            if found.r_hat > (R_HAT if is_near and self._records == _RECORDS else _ROUGH_R_HAT):
+                self._wait_or_hold_back()
+                continue
+            is_precise = self._records == _RECORDS and found.noise <= wanted / np.sqrt(2)
+            self._step(found)
+            if is_precise and found.distance <= wanted and is_scattered:
+                return True
+            if is_near and self._records == _RECORDS and not is_precise:
+                self._gap *= 2
+            if is_near and not is_scattered:
+                self._records, is_scattered = _RECORDS, True
+                self._scatter()
+            is_scattered &= self._records == _RECORDS
+        return False
+
+    def _scatter(self) -> None:
+        """Chains that share a past may all have missed a phase."""
+        for study in self._studies:
+            study.free.scatter()
+            study.free.advance(_RECORDS * self._gap)
+
+    def _wait_or_hold_back(self) -> None:
+        away = (self.weights - self._means) * self._is_linking
+        # Chains that have never agreed are kept apart by something else, such as hard rules.
+        if self._gap < _PATIENCE or not (self.best and away.any()):
+            self._gap *= 2
+            return
+        self.deviation = min(self.deviation, float(np.sqrt(np.mean(away[away != 0] ** 2)))) / 2
+        self.estimator.restraint = self._is_linking * (
+            self.deviation**-2 - self._training.deviation**-2
+        )
+        self.weights, self._previous = self._unlinked_fit(), None
+        self._radius, self._records, self._gap = _FIRST_RADIUS, _ROUGH_RECORDS, 1
+        self.estimator.restart(self.weights)
+
+    def _step(self, found: Estimate) -> None:
+        """How much of the last step's slope is left tells how far the curvature holds."""
+        if (previous := self._previous) and previous.distance:
+            step = (found.weights - previous.weights) / previous.distance
+            length, left = float(previous.gradient @ step), float(found.gradient @ step)
+            overshoot = -left / max(length, 1e-300) * previous.distance
+            is_sure = overshoot > 3 * max(found.noise, previous.noise)
+            if is_sure and -left > 3 * length:
+                self.estimator.restart(previous.weights)
+                found, self._radius = previous, length / 4
+            elif is_sure and -left > length / 2:
+                self._radius = length / 2
+            else:
+                self._radius = max(self._radius, 2 * length)
+        excess = max(abs(found.direction).max() / _LONGEST_STEP, found.distance / self._radius, 1)
+        self.weights = found.weights + found.direction / excess
+        self.best = self._previous = found
 
 
 def fit_by_chains(studies: Sequence[Study], exact: Smooth, training: Training) -> Fit:
-    sampler = _Sampler(studies, exact, training)
-    counts = total_counts(studies, prior_means(training))
-    weights = _independent_start(studies, sampler.local, training)
-    best: _Estimate | None = None
-    radius, gap, records, steps = _FIRST_RADIUS, 1, _ROUGH_RECORDS, 0
-    converged = cut_short = False
+    ascent = _Ascent(studies, exact, training)
+    counts, converged, cut_short = total_counts(studies, prior_means(training)), False, False
     try:
-        sampler.restart(weights)
-        while not converged and steps < _MOST_STEPS and gap <= _MOST_GAP:
-            training.request.budget.check("learning weights", steps)
-            found, steps = sampler.estimate(weights, records, gap), steps + 1
-            slope = 1.0
-            if best:
-                # How much of the slope is left after the step tells how far the curvature holds.
-                step = weights - best.weights
-                slope = float(found.gradient @ step) / max(float(best.gradient @ step), 1e-300)
-                length = float(best.gradient @ step) / max(best.distance, 1e-300)
-                overshoot = -slope * length > 3 * max(found.noise, best.noise)
-                radius = length / 2 if slope < -0.5 and overshoot else max(radius, 2 * length)
-                if slope < -3 and overshoot:
-                    sampler.restart(best.weights)
-                    found, radius = best, length / 4
-            best, wanted = found, ACCURACY * np.sqrt(found.informed)
-            is_precise = (
-                records == _RECORDS and found.noise <= wanted / np.sqrt(2) and found.r_hat <= R_HAT
-            )
-            converged = bool(is_precise and found.distance <= wanted)
-            if found.distance <= max(3 * found.noise, wanted) and not is_precise:
-                records, gap = _RECORDS, gap * (1 + (records == _RECORDS))
-            longest = max(abs(found.direction).max() / _LONGEST_STEP, found.distance / radius, 1)
-            weights = found.weights + found.direction / longest
-        counts = total_counts(studies, weights)
+        converged = ascent.run()
+        counts = total_counts(studies, ascent.weights)
     except OutOfTimeError:
-        cut_short = True
-    errors = Curvature(best.parts, training).errors() if best else np.full(len(weights), np.nan)
-    weights = weights if converged or not best else best.weights
-    diagnostics = [("sweeps", float(sampler.sweeps))]
-    if best:
-        diagnostics += [
-            ("r_hat", best.r_hat),
-            ("last_step", best.distance / np.sqrt(best.informed)),
-        ]
-    optimum = Optimum(weights, errors, np.nan, steps, converged, cut_short)
-    return Fit(training.features, optimum, counts, "mcmc", False, tuple(diagnostics))
+        cut_short = not converged
+    weights, errors = ascent.weights, np.full(len(counts), np.nan)
+    diagnostics, notes = {"sweeps": float(ascent.estimator.sweeps)}, []
+    if best := ascent.best:
+        weights = weights if converged else best.weights
+        errors = Curvature(best.parts, training).errors()
+        diagnostics |= {"r_hat": best.r_hat, "last_step": best.distance / best.informed**0.5}
+    if ascent.deviation < training.deviation:
+        converged, diagnostics["linking_deviation"] = False, ascent.deviation
+        notes.append(
+            "stronger weights on the formulas that link predicted atoms kept the chains apart, so "
+            f"those were held back, by a prior with standard deviation {ascent.deviation:.2g}"
+        )
+    optimum = Optimum(weights, errors, np.nan, ascent.steps, converged, cut_short)
+    details = tuple(diagnostics.items()), tuple(notes)
+    return Fit(training.features, optimum, counts, "mcmc", False, *details)

@@ -117,6 +117,9 @@ class NetworkChains:
             _Group(network, wired, self._empty, random) for _ in range(group_count(size, budget))
         ]
         self.runner = Runner(self._groups, len(self.outcomes()), budget)
+        self.scatter()
+
+    def scatter(self) -> None:
         for group in self._groups:
             group.load(self._scattered())
 
