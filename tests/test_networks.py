@@ -218,3 +218,10 @@ def test_a_sparse_formula_lists_only_what_can_hold():
     model = liftwise.parse(SPREADS.format(1))
     options = {"evidence": links(pairwise(range(3000))), "closed": "Friends"}
     assert len(model.query("Smokes(x) ^ Friends(x, y)", **options)) == 2999
+
+
+def test_a_condition_on_linked_objects_is_still_answered():
+    evidence = links((2 * i, 2 * i + 1) for i in range(40))
+    model = liftwise.parse(SPREADS.format(0.05))
+    result = model.query("Smokes", given="!Smokes(P0)", evidence=evidence, open="Friends")
+    assert (result.method, len(result), result["Smokes(P0)"].probability) == ("lifted", 80, 0)

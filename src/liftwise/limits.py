@@ -43,6 +43,8 @@ Item = TypeVar("Item")
 class _Clock:
     excused = 0.0
     """Seconds that count towards no limit."""
+    on_excuse: Callable[[], None] | None = None
+    """Called once, when the first of those begins."""
 
     def now(self) -> float:
         return time.monotonic() - self.excused

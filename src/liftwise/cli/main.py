@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 from liftwise import api
@@ -14,7 +15,7 @@ from liftwise.cli.output import check_writable, write_file, write_folder, write_
 from liftwise.cli.progress import progress_bar
 from liftwise.cli.tables import aligned, as_table, summary, world_files
 from liftwise.errors import InputError, Source, UnansweredError
-from liftwise.limits import rare_collections
+from liftwise.limits import CLOCK, rare_collections
 from liftwise.logic.display import PICTURE_FORMATS
 from liftwise.logic.results import Explanation, LearnResult, Result, SampleResult
 
@@ -48,6 +49,10 @@ def main(words: Sequence[str] | None = None) -> int:
     return 0
 
 
+def _note(text: str) -> None:
+    print(f"liftwise: note: {text}", file=sys.stderr)
+
+
 def _fail(message: str, code: int) -> int:
     print(f"liftwise: {message}", file=sys.stderr)
     return code
@@ -65,9 +70,10 @@ def _reply(arguments: argparse.Namespace) -> None:
         worlds = getattr(arguments, "train", [])
         inputs = api.files_read([arguments.model, *arguments.evidence, *truth, *worlds])
         check_writable(output, inputs, bool(is_folder))
+    CLOCK.on_excuse = partial(_note, "compiling kernels, which happens once for each method")
     result = _answer(arguments)
     for note in result.notes:
-        print(f"liftwise: note: {note}", file=sys.stderr)
+        _note(note)
     if isinstance(result, LearnResult) and not (is_data or suffix == "json"):
         if output or not is_json:
             write_reply(result.text.splitlines(), output)

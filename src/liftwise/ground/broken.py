@@ -64,7 +64,8 @@ def near_conflict(problem: Problem, budget: Budget) -> Problem | None:
         columns, logs = numbering.facts(predicate.name)
         pairs = zip(predicate.types, columns, strict=True)
         hits = [np.isin(column, near[kind]) for kind, column in pairs]
-        return np.array(hits, np.int64).reshape(len(hits), len(logs)).sum(axis=0)
+        counts: Integers = np.array(hits, np.int64).reshape(len(hits), len(logs)).sum(axis=0)
+        return counts
 
     for predicate, asked in zip(predicates, grounding.asked, strict=True):
         add(

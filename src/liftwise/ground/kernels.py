@@ -65,6 +65,9 @@ class _Stopwatch(event.Listener):
     def on_start(self, event: object) -> None:
         self.start = self.start if self.depth else time.monotonic()
         self.depth += 1
+        announce, limits.CLOCK.on_excuse = limits.CLOCK.on_excuse, None
+        if announce:
+            announce()
 
     def on_end(self, event: object) -> None:
         self.depth -= 1

@@ -90,6 +90,8 @@ class CellModel:
                 raise UnansweredError("an object or a pair has too many atoms to sum out")
         self.locals = dict(self.locals)
         self.observations: list[Weights] = [IS_UNKNOWN, IS_FALSE, IS_TRUE]
+        self.conditions: list[int] = []
+        """The observations that only `given` makes certain, which still get an answer."""
         self._listed: dict[str, tuple[list[Integers], Integers]] = {}
 
     def _add_atoms(self, name: str) -> None:
@@ -161,6 +163,8 @@ class CellModel:
             is_other = ~np.all([c == one for c, one in zip(columns, row, strict=True)], axis=0)
             seen = self.observations[codes[~is_other][0]] if not is_other.all() else None
             self.observations.append(combine(weights, seen or self.problem.unlisted(name)))
+            if seen is None or 0 not in seen:
+                self.conditions.append(len(self.observations) - 1)
             columns = [np.append(c[is_other], one) for c, one in zip(columns, row, strict=True)]
             codes = np.append(codes[is_other], len(self.observations) - 1)
         return columns, codes

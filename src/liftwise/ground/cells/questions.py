@@ -47,6 +47,7 @@ def targets_of(queries: Sequence[Query], cells: Cells) -> tuple[list[Target], li
             objects = np.array([model.numbering.of(subject.type, subject.name)])
         codes = cells.observed[subject.type,].codes[own_kinds(cells, subject.type, objects)]
         certain = np.array([FALSE if not t else -1 if f else TRUE for t, f in model.observations])
+        certain[model.conditions] = -1
         found = [np.zeros((len(variables) + 1, 0), np.int64)]
         for own, column in zip(model.locals[subject.type,].atoms, codes.T, strict=True):
             if (binding := _binding(atom, own)) is not None:
