@@ -20,7 +20,10 @@ def report(objective: str, training: Training, fit: Fit) -> LearnResult:
     formulas = tuple(
         # Thirteen digits keep the likelihood of a billion atoms to well under 0.01.
         LearnedFormula(
-            rule_text(rule), float(f"{weight:.13g}"), None if math.isnan(error) else error, count
+            rule_text(rule),
+            round(float(f"{weight:.13g}"), 17) + 0.0,
+            None if math.isnan(error) else error,
+            count,
         )
         for rule, (weight, error, count) in zip(fit.features, figures, strict=True)
     )
