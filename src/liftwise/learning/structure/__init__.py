@@ -1,0 +1,1 @@
+"""Formulas from data: a search among models that are sure to lift."""
