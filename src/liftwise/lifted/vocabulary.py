@@ -1,13 +1,13 @@
 """The domains and relations that the theories of one compilation refer to by number."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from liftwise.lifted.circuit import Builder, ForEach, Mark, Node
+from liftwise.lifted.circuit import Builder, Condition, ForEach, Mark, Node
 from liftwise.lifted.domains import is_known, nested, numbered, taken, whole, without_one
-from liftwise.lifted.theory import CONTRADICTION, Clause, Tally, Theory, make_clause, restrict
-from liftwise.logic.formulas import atom_text, sum_range
+from liftwise.lifted.theory import Clause, Tally, Theory, make_clause, restrict
+from liftwise.logic.formulas import Bounds, atom_text, sum_range
 from liftwise.logic.populations import display_name
 
 VARIABLE_NAMES = [*"xyzuvw", *(f"x{number}" for number in range(7, 200))]
@@ -143,10 +143,8 @@ class Vocabulary:
         clauses = restrict(theory.clauses, values)
         if not theory.tallies:
             return theory._replace(clauses=clauses)
-        parts = (
-            part for tally in theory.tallies for part in self.settle(self._fold(tally, values))
-        )
-        settled = Theory.of(parts)
+        folded = _merged(self._fold(tally, values) for tally in theory.tallies)
+        settled = Theory.of(part for tally in folded for part in self.settle(tally))
         return Theory(clauses | settled.clauses, settled.tallies, theory.orderings)
 
     def settle(self, tally: Tally) -> list[Clause | Tally]:
@@ -163,7 +161,7 @@ class Vocabulary:
             holds = (possible is not None) == inside
             if tally.guard:
                 return [make_clause(tally.domains, [(tally.guard[0], holds, tally.guard[2])])]
-            return [] if holds else [CONTRADICTION]
+            return [] if holds else [make_clause(tally.domains, [])]
         allowed = filter(None, (part.clipped(*whole) for part in tally.condition.ranges()))
         if tally.guard or whole[0] or list(allowed) != [(0, 0)]:
             return [tally]
@@ -193,3 +191,19 @@ class Vocabulary:
                 terms.append(term._replace(relation=stand_in, sign=True))
         condition = tally.condition._replace(bounds=bounds, inside=inside)
         return Tally(tally.domains, tuple(terms), condition, guard)
+
+
+def _merged(tallies: Iterable[Tally]) -> list[Tally]:
+    """Required ranges of the same count become one, which needs one marker and not several."""
+    others, required = [], dict[Hashable, Tally]()
+    for tally in tallies:
+        if tally.guard or tally.condition.floats or len(tally.condition.ranges()) != 1:
+            others.append(tally)
+        elif (earlier := required.setdefault((tally.domains, tally.terms), tally)) is not tally:
+            leasts, mosts = zip(*earlier.condition.ranges(), *tally.condition.ranges(), strict=True)
+            bounds = Bounds(
+                max((end for end in leasts if end is not None), default=None),
+                min((end for end in mosts if end is not None), default=None),
+            )
+            required[tally.domains, tally.terms] = tally._replace(condition=Condition(bounds, True))
+    return [*others, *required.values()]

@@ -1,7 +1,8 @@
 """The training worlds as arrays, in which a feature is counted without grounding it."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from functools import reduce
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -56,6 +57,8 @@ class Census:
         """By type, the objects that a formula may name, with their number in each world."""
         self._homes: dict[str, Integers] = {}
         self._stands_for: dict[str, Floats] = {}
+        self._counts: dict[Hashable, Floats] = {}
+        self._columns: dict[Hashable, Integers] = {}
         numbers = {kind: self._number(types[kind], worlds) for kind in kinds}
         for name, arguments in self.types.items():
             rows = [
@@ -92,6 +95,13 @@ class Census:
 
     def counts(self, feature: Feature, structure: Structure) -> Floats:
         """In each world."""
+        layouts = (structure.layouts.get(name) for name in sorted(feature.predicates))
+        key = feature, *layouts, *structure.roles.values()
+        if key not in self._counts:
+            self._counts[key] = self._counted(feature, structure)
+        return self._counts[key]
+
+    def _counted(self, feature: Feature, structure: Structure) -> Floats:
         if isinstance(feature, PairFeature):
             kind = self.types[feature.links[0][0]][0]
             amounts = self._links(feature, structure)
@@ -109,13 +119,28 @@ class Census:
             amounts = amounts * (self._has(trait, structure) == holds)
         return amounts
 
+    def selectivity(self, unary: str) -> float:
+        """How far the relations' atoms are from falling evenly on objects with and without it."""
+        (kind,), total = self.types[unary], 0.0
+        has = self._tally(kind, self.atoms[unary][:, 0]) > 0
+        share = has.sum() / max(self._stands_for[kind].sum(), 1)
+        for name, types in self.types.items() if 0 < share < 1 else ():
+            ends = [has[self.atoms[name][:, i]] - share for i, t in enumerate(types) if t == kind]
+            for end in ends if len(types) > 1 else ():
+                total += end.sum() ** 2 / (share * (1 - share) * max(len(end), 1))
+            for one, other in combinations(ends, 2):
+                total += (one @ other / (share * (1 - share))) ** 2 / max(len(one), 1)
+        return total
+
     def filled_columns(self, name: str, side: Side, structure: Structure) -> Integers:
         """Three arrays: the owner, the column, and how many of its cells are true."""
         owner, column = structure.layouts[name].order[:2]
-        atoms = self.atoms[name]
-        atoms = atoms[self._is_on(side, self.types[name][column], structure)[atoms[:, column]]]
-        firsts, places = distinct_rows([atoms[:, owner], atoms[:, column]], len(atoms))
-        return np.array([atoms[firsts, owner], atoms[firsts, column], np.bincount(places)])
+        atoms, kind = self.atoms[name], self.types[name][column]
+        if (key := (name, owner, column, side, structure.roles.get(kind))) not in self._columns:
+            ends = atoms[self._is_on(side, kind, structure)[atoms[:, column]]].T[[owner, column]]
+            firsts, places = distinct_rows(list(ends), ends.shape[1])
+            self._columns[key] = np.array([*ends[:, firsts], np.bincount(places)])
+        return self._columns[key]
 
     def _tally(self, kind: str, objects: Integers) -> Integers:
         return np.bincount(objects, minlength=len(self._homes[kind]))
@@ -139,7 +164,7 @@ class Census:
         if trait.only is None:
             return degrees > 0
         named = owners[np.isin(columns, self.recurring[types[order[1]]][trait.only])]
-        return np.logical_and(degrees == 1, self._tally(types[order[0]], named))
+        return np.where(degrees == 1, self._tally(types[order[0]], named), 0) > 0
 
     def _is_on(self, side: Side, kind: str, structure: Structure) -> Flags:
         if side is None:
@@ -150,7 +175,9 @@ class Census:
         """For each first argument."""
         types = self.types[feature.links[0][0]]
         span = len(self._homes[types[1]])
-        keys = (self.atoms[name] @ ([1, span] if back else [span, 1]) for name, back in feature.links)
+        keys = (
+            self.atoms[name] @ ([1, span] if back else [span, 1]) for name, back in feature.links
+        )
         firsts, seconds = np.divmod(reduce(np.intersect1d, keys), span)
         is_on = [self._is_on(*end, structure) for end in zip(feature.sides, types, strict=True)]
         return self._tally(types[0], firsts[is_on[0][firsts] & is_on[1][seconds]])

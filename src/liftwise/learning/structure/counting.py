@@ -158,7 +158,9 @@ class _Builder:
         types = self._census.types[feature.links[0][0]]
         sides = [(end, side) for end, side in enumerate(feature.sides) if side is not None]
         for is_turned in (False, True)[: 1 + (types[0] == types[1])]:
-            tests = [_is(self._axes[n, "link", back ^ is_turned], True) for n, back in feature.links]
+            tests = [
+                _is(self._axes[n, "link", back ^ is_turned], True) for n, back in feature.links
+            ]
             tests += [_is(self._axes["end", end ^ is_turned], side) for end, side in sides]
             self._pairs[types].append((number, reduce(Table.times, tests, steps)))
         if types[0] == types[1]:
@@ -167,7 +169,9 @@ class _Builder:
             self._own[types[0]].append((number, self._holds(tuple(guard)).times(steps)))
 
     def _all_pairs(self, types: tuple[str, ...], terms: list[_Term]) -> Node:
-        ends = [[self._axes["end", end]] * (kind in self._counted) for end, kind in enumerate(types)]
+        ends = [
+            [self._axes["end", end]] * (kind in self._counted) for end, kind in enumerate(types)
+        ]
         firsts, seconds = map(self._members, types, ends)
         if types[0] == types[1]:
             # No object pairs with itself, and the terms cover both directions at once.

@@ -16,13 +16,26 @@ from liftwise.logic.arrays import Floats
 IMPOSSIBLE = -1e30
 """The log of zero. It is finite, so that its power zero is one."""
 _TAIL_TERMS = 30  # Beyond twice the mean, each binomial term is under half the one before.
+_NEGLIGIBLE = 1e-18  # Visits that add nothing to a covariance in doubles.
+_MOST_NUMBERS = 3_000_000  # In one node, for one world.
 
 Axes: TypeAlias = dict[int, int]
 """The length of each axis after the worlds', by its number, in increasing order."""
 
 
+class TooLargeError(Exception):
+    """A model's tables would take too long to fill, here and in the compiled circuit."""
+
+
+def _check_size(axes: Axes, depth: int) -> None:
+    if prod(axes.values()) * depth > _MOST_NUMBERS:
+        raise TooLargeError
+
+
 def joined(many: Iterable[Axes]) -> Axes:
-    return dict(sorted(item for axes in many for item in axes.items()))
+    axes = dict(sorted(item for axes in many for item in axes.items()))
+    _check_size(axes, 1)
+    return axes
 
 
 def _placed(axes: Axes, among: Axes) -> tuple[int, ...]:
@@ -74,7 +87,7 @@ class Node:
         self.axes, self.children = axes, children
         self.columns = np.array(sorted(set(columns)), np.int64)
         """The features on which it depends."""
-        self.size = prod(axes.values()) * (len(self.columns) + 1)
+        _check_size(axes, len(self.columns))
 
     def up(self, weights: Floats) -> None:
         """Each world has its own row of weights."""
@@ -91,10 +104,13 @@ class Node:
         self.visits = visits.sum(_positions(axes, but=self.axes))
 
     def _spread(self, covariance: Floats, shares: Floats, offsets: Floats) -> None:
-        if len(self.columns):
-            rows = offsets.reshape(len(shares), -1, len(self.columns))
-            weighted = rows * shares.reshape(len(shares), -1, 1)
-            covariance[:, self.columns[:, None], self.columns] += weighted.swapaxes(1, 2) @ rows
+        if not len(self.columns):
+            return
+        shares = shares.reshape(len(shares), -1)
+        used = np.flatnonzero(shares.max(0) > _NEGLIGIBLE)
+        rows = offsets.reshape(len(shares), -1, len(self.columns))[:, used]
+        weighted = rows * shares[:, used, None]
+        covariance[:, self.columns[:, None], self.columns] += weighted.swapaxes(1, 2) @ rows
 
 
 class Weight(Node):
@@ -183,8 +199,8 @@ class Degrees(Node):
         self._places, self._most = places.among(self._outer), most
         longest = min(2 * most + _TAIL_TERMS, max(most, int(self._places.max())))
         self._degrees = np.arange(longest + 1.0)
+        _check_size(self._outer, longest)
         self._ways = log_binomials(self._places, longest)
-        self.size += prod(self._outer.values()) * longest
 
     def up(self, weights: Floats) -> None:
         most, places = self._most, self._places
@@ -254,8 +270,6 @@ class Tree:
         self._nodes, self._features = [root], features
         for node in self._nodes:
             self._nodes.extend(node.children)
-        self.size = sum(node.size for node in self._nodes)
-        """About how many numbers a pass makes for each world."""
 
     def moments(self, weights: Floats) -> tuple[Floats, Floats]:
         """For each world, the log of the count and the features' mean counts."""

@@ -46,6 +46,15 @@ class Wording:
                 formula = _all_of([*parts, compare([(1, size)], sign, rung)])
                 yield Rule(formula, _SOURCE, Factor()), direction
 
+    def counts(self, feature: Feature) -> list[float]:
+        """Of the true groundings of each of its rules, in all the worlds."""
+        counts = self._census.counts(feature._replace(scale=""), self._structure)
+        if not feature.scale:
+            return [int(counts.sum())]
+        sizes, ladder = self._census.sizes[feature.scale], self._census.ladders[feature.scale]
+        holds = [sizes < rung for rung in ladder.below] + [sizes >= rung for rung in ladder.above]
+        return [int(counts @ where) for where in holds]
+
     def _parts(self, feature: Feature) -> Iterator[Formula]:
         if isinstance(feature, PairFeature):
             ends = tuple(map(Variable, "xy", self._census.types[feature.links[0][0]]))

@@ -1,7 +1,7 @@
 """The lifting rules, in the order in which the compiler tries them."""
 
 from liftwise.lifted.compiler import Rule
-from liftwise.lifted.rules.atom_counting import atom_counting, single_occurrence
+from liftwise.lifted.rules.atom_counting import atom_counting, role_counting, single_occurrence
 from liftwise.lifted.rules.cell_sum import cell_sum
 from liftwise.lifted.rules.decomposer import decomposer
 from liftwise.lifted.rules.markers import size_marker
@@ -19,6 +19,7 @@ RULES: tuple[Rule, ...] = (
     decomposer,
     shannon,
     size_marker,
+    role_counting,
     cell_sum,
     # The rest are for clauses of more than two variables.
     single_object,

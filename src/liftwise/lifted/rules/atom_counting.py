@@ -4,12 +4,17 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import product
 
+from liftwise.lifted.cells import fits_cells
 from liftwise.lifted.circuit import Cell, Partition
 from liftwise.lifted.compiler import Compiler, Steps
 from liftwise.lifted.domains import nested
+from liftwise.lifted.rules.decomposer import rows_decompose
 from liftwise.lifted.splitting import split
-from liftwise.lifted.theory import Theory, without_variables
+from liftwise.lifted.theory import Theory, relations_of, without_variables
 from liftwise.lifted.vocabulary import Vocabulary
+
+_FEW_TRAITS = 4
+_MOST_ROLE_TERMS = 100_000
 
 
 def is_general(compiler: Compiler, theory: Theory) -> bool:
@@ -44,6 +49,31 @@ def atom_counting(compiler: Compiler, theory: Theory) -> Steps:
         home = vocabulary.relations[grouped[0]].domains
         choices = [[r for r in grouped if vocabulary.relations[r].domains == home]]
     return (yield from compiler.first_of(theory, (_count(compiler, theory, c) for c in choices)))
+
+
+def role_counting(compiler: Compiler, theory: Theory) -> Steps:
+    """Once the objects with one property are counted, each object's rows are independent."""
+    vocabulary = compiler.vocabulary
+    has_quotas = any(tally.is_quota for tally in theory.tallies)
+    if theory.orderings or vocabulary.keeps_worlds or compiler.depth:
+        return None
+    shared = relations_of(clause for clause in theory.clauses if len(clause.domains) > 1)
+    roles = [relation for relation in unary_relations(vocabulary, theory) if relation in shared]
+    # A cell sum has a cell for each combination of these, but only it can skip terms.
+    traits = len(roles) + sum(tally.is_quota for tally in theory.tallies)
+    is_short = has_quotas or vocabulary.largest_size <= _MOST_ROLE_TERMS
+    if traits <= _FEW_TRAITS and (fits_cells(theory, vocabulary) or theory.is_clausal):
+        return None
+    if not is_short or any(has_groups(vocabulary, relation) for relation in theory.relations):
+        return None
+    if not rows_decompose(theory, roles):
+        return None
+    for relation in roles[::-1]:
+        if rows_decompose(theory, fewer := [role for role in roles if role != relation]):
+            roles = fewer
+    homes = {vocabulary.relations[role].domains for role in roles}
+    is_cheap = 0 < len(roles) == len(homes) <= 2
+    return (yield from compiler.first_of(theory, [_count(compiler, theory, roles[:1])] * is_cheap))
 
 
 def _count(compiler: Compiler, theory: Theory, relations: Sequence[int]) -> Steps:

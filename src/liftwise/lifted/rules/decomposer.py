@@ -1,11 +1,18 @@
 """The decomposer: objects that share no atom are independent, and all alike."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import partial
 
 from liftwise.lifted.compiler import Compiler, Steps
 from liftwise.lifted.domains import without_one
-from liftwise.lifted.theory import Clause, Literal, Tally, Theory, without_variables
+from liftwise.lifted.theory import (
+    Clause,
+    Literal,
+    Tally,
+    Theory,
+    connected_parts,
+    without_variables,
+)
 from liftwise.lifted.vocabulary import Vocabulary
 
 _Uses = list[tuple[int, Mapping[int, int]]]
@@ -24,6 +31,21 @@ def decomposer(compiler: Compiler, theory: Theory) -> Steps:
             compiler.note(partial(vocabulary.domain_text, domain))
             return vocabulary.for_each(domain, (yield sliced))
     return None
+
+
+def rows_decompose(theory: Theory, known: Collection[int]) -> bool:
+    """Whether, once these relations were known, the decomposer would take every group of
+    clauses and tallies but those about pairs alone."""
+    parts: list[Clause | Tally] = [*theory.tallies, *theory.clauses]
+    uses = [[use for use in _uses(part) if use[0] not in known] for part in parts]
+    for component in connected_parts([[relation for relation, _ in part] for part in uses]):
+        group, first = [uses[i] for i in component], parts[component[0]]
+        is_pairs = all(len(places) == 2 for part in group for _, places in part)
+        if is_pairs and isinstance(first, Clause):
+            continue
+        if not group[0] or not any(_root_positions(group, v) for v in range(len(first.domains))):
+            return False
+    return True
 
 
 def _uses(part: Clause | Tally) -> _Uses:

@@ -39,9 +39,8 @@ def _guard(compiler: Compiler, theory: Theory, clauses: Iterable[Clause]) -> Ste
     cases = []
     for size in range(enough):
         cases.append((yield from divided(compiler, theory, domain, objects(size))))
-    cases.append(
-        (yield Theory(frozenset(_freed(clause, domain, enough) for clause in theory.clauses)))
-    )
+    freed = frozenset(_freed(clause, domain, enough) for clause in theory.clauses)
+    cases.append((yield theory._replace(clauses=freed)))
     return compiler.build.make(BySize, domain, tuple(cases), False)
 
 

@@ -180,6 +180,7 @@ class _Encoder:
         self.clauses: list[OpenClause] = []
         self.tallies: list[OpenTally] = []
         self._names: dict[Formula, Atom] = {}
+        self._witnesses: dict[tuple[Formula, tuple[Variable, ...]], Atom] = {}
         self._sets: dict[frozenset[Term], str] = {}
         self._source = Source("")
 
@@ -335,9 +336,15 @@ class _Encoder:
             if literal and set(free_variables(part.body)) == set(variables):
                 terms.append((coefficient, self._in_line(literal[0]), literal[1]))
             else:
-                self._equate(witness := self._helper("witness", variables, (1, 1)), part.body)
-                terms.append((coefficient, witness, True))
+                terms.append((coefficient, self._witness(part.body, variables), True))
         self.tallies.append(OpenTally(name, tuple(terms), formula.bounds, self._source))
+
+    def _witness(self, body: Formula, variables: tuple[Variable, ...]) -> Atom:
+        """Shared, so that bounds on the same witnesses become one bound."""
+        if (body, variables) not in self._witnesses:
+            name = self._witnesses[body, variables] = self._helper("witness", variables, (1, 1))
+            self._equate(name, body)
+        return self._witnesses[body, variables]
 
     def _in_line(self, atom: Atom) -> Atom:
         """An object that stands in an order cannot leave its domain, so a variable finds it."""
