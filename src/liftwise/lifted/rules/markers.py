@@ -3,7 +3,7 @@
 from liftwise.lifted.cells import fits_cells
 from liftwise.lifted.circuit import Charge, Select
 from liftwise.lifted.compiler import Compiler, Steps
-from liftwise.lifted.domains import nested
+from liftwise.lifted.domains import is_known, nested
 from liftwise.lifted.theory import Ordering, Tally, Theory, make_clause
 from liftwise.lifted.vocabulary import Vocabulary
 
@@ -13,10 +13,12 @@ def size_marker(compiler: Compiler, theory: Theory) -> Steps:
     vocabulary = compiler.vocabulary
     totals = [tally for tally in theory.tallies if not tally.domains and not tally.guard]
     # A plain cell sum does better with counts of objects: it skips the terms that they rule out.
+    # It needs at least one object, though, which a part of a domain may lack.
     if (
         fits_cells(theory, vocabulary)
         and not any(t.is_quota for t in theory.tallies)
         and not theory.orderings
+        and all(is_known(d) for r in theory.relations for d in vocabulary.relations[r].domains)
     ):
         totals = [t for t in totals if not t.terms or _arities(t, vocabulary) != {1}]
     if not totals:
