@@ -230,7 +230,7 @@ CASES = [
     Case("sample a permutation", PERMUTATION, (300, 3000), "sample"),
     Case("best world", DRINKERS, (10**3, 10**9), "map", ("Smokes,Drinks",)),
     Case("network", NETWORK, (10**4, 10**5, 10**6), "query", ("Smokes",), tables=network),
-    Case("network, best world", NETWORK, (10**3, 10**4), "map", ("Smokes",), tables=network),
+    Case("network, best world", NETWORK, (10**4, 10**5, 10**6), "map", ("Smokes",), tables=network),
     Case("network, sample", NETWORK, (10**4, 10**5), "sample", ("Smokes",), tables=network),
     Case("a long ring", NETWORK, (10**4, 10**5), "query", ("Smokes",), evidence=ring),
     Case("a ring in an open world", OPEN_RING, (5, 200, 2000), "query", ("Smokes",), evidence=ring),

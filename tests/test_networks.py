@@ -225,3 +225,25 @@ def test_a_condition_on_linked_objects_is_still_answered():
     model = liftwise.parse(SPREADS.format(0.05))
     result = model.query("Smokes", given="!Smokes(P0)", evidence=evidence, open="Friends")
     assert (result.method, len(result), result["Smokes(P0)"].probability) == ("lifted", 80, 0)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_a_minimum_cut_is_the_best_world(seed):
+    random, size = Random(seed), 12
+    weights = {(a,): round(random.gauss(0, 2), 2) for a in range(size)}
+    weights |= {
+        tuple(random.sample(range(size), 2)): round(random.uniform(0, 2), 2) for _ in range(30)
+    }
+    forms = {key: random.choice(["=>", "<=>", "^"]) for key in weights}
+    rules = (
+        f"{w} " + f" {forms[key]} ".join(f"S(P{a})" for a in key) for key, w in weights.items()
+    )
+    result = liftwise.parse("\n".join(["S(p)", *rules])).map(method="ground")
+    worlds = np.arange(1 << size)[:, None] >> np.arange(size) & 1
+    connect = {"=>": np.less_equal, "<=>": np.equal, "^": np.logical_and}
+    scores = sum(
+        w * (connect[forms[key]](*worlds.T[list(key)]) if key[1:] else worlds[:, key[0]])
+        for key, w in weights.items()
+    )
+    assert result.optimal
+    assert float(result.log_weight) == pytest.approx(scores.max())

@@ -159,7 +159,7 @@ class Planner:
         yield _Attempt("mcmc", CellSampler, request)
         yield _Attempt("ground", GroundEngine, request)
         yield _Attempt("mcmc", CellSampler, request._replace(method="mcmc"))
-        if tangled:
+        if tangled and link_count(problem) <= _SMALL:
             del self._refusals["lifted"]
             yield lifted(math.inf)
 

@@ -47,7 +47,13 @@ class Solver:
         self.narrow: Narrow | None = None
         """The components to solve by elimination."""
         self.wide: Network | None = self.parts.linked if self.parts else None
-        if self.wide and request.method not in ("mcmc", "bp"):
+        self.cut: Integers | None = None
+        """For `map`, the best atoms of all that is wide, if a minimum cut finds them."""
+        if self.wide and verb == "map" and request.method != "mcmc":
+            from liftwise.ground.best.cuts import best_by_cut
+
+            self.cut = best_by_cut(self.wide, self.budget)
+        if self.wide and self.cut is None and request.method not in ("mcmc", "bp"):
             from liftwise.ground.exact.narrow import PATIENT, QUICK, narrow_and_wide
 
             is_patient = needs_tables or (self.wide.hard.any() and verb != "map")

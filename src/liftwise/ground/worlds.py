@@ -121,14 +121,14 @@ class Worlds:
         solver = self._solver
         if not solver.parts:
             return None
-        narrow, wide, gap = None, None, 0.0
+        narrow, wide, gap = None, solver.cut, 0.0
         fields: dict[str, Any] = {"method": "mcmc" if solver.request.method == "mcmc" else "ground"}
         if solver.narrow:
             elimination = solver.narrow.elimination(solver.budget, maximises=True)
             if elimination.log_total == -np.inf:
                 return None
             narrow = solver.narrow.graph.atoms(elimination.values(None))
-        if solver.wide:
+        if solver.wide and wide is None:
             wide, bound = self._best_wide(solver.wide, fields)
             if wide is None:
                 return None
