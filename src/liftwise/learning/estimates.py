@@ -84,12 +84,16 @@ class Estimator:
         gradient = batches.mean(axis=1)
         if not self._exact_curvature or abs(weights - self._exact_curvature[0]).max() > _STALE:
             self._exact_curvature = weights, self._exact.curvature(weights)
-        parts = [*self._exact_curvature[1], (1.0, _covariance(free))]
+        seen, others = free, batches
+        if free.shape[1] > 1 and 2 * count > free.shape[0] * free.shape[1]:
+            # So few draws seem close together by their own covariance, so half judge the rest.
+            seen, others = free[:, : free.shape[1] // 2], batches[:, _BATCHES // 2 :]
+        parts = [*self._exact_curvature[1], (1.0, _covariance(seen))]
         # Few draws leave many directions unseen, so pseudo-likelihood's curvature fills them in.
-        share = count / (count + free.shape[0] * free.shape[1])
+        share = count / (count + seen.shape[0] * seen.shape[1]) * (seen.shape[1] > 1)
         filling = [(share * scale, part) for scale, part in self.pseudo.curvature(weights)]
         restraint = Squares(sparse.eye_array(count, format="csr"), self.restraint)
-        columns = np.column_stack([gradient, batches - gradient[:, None]])
+        columns = np.column_stack([gradient, others - others.mean(axis=1, keepdims=True)])
         solved = Curvature([*parts, *filling, (1, restraint)], training).solve(columns)
         squares = np.maximum((columns * solved).sum(axis=0), 0)
         parts.append((-1.0, _covariance(given)))
@@ -98,7 +102,7 @@ class Estimator:
             gradient,
             solved[:, 0],
             float(np.sqrt(squares[0])),
-            float(np.sqrt(squares[1:].mean() / (_BATCHES - 1))),
+            float(np.sqrt(squares[1:].sum() / (others.shape[1] - 1) / _BATCHES)),
             max(_r_hat(free), _r_hat(given)),
             max(int(np.count_nonzero(batches.any(axis=1))), 1),
             [*(((1 - share) * scale, part) for scale, part in parts), *filling],

@@ -70,13 +70,14 @@ class _Ascent:
             found = self.estimator.estimate(self.weights, self._records, self._gap)
             self.steps += 1
             wanted = ACCURACY * np.sqrt(found.informed)
-            is_near = found.distance <= max(3 * found.noise, wanted)
+            # Among thousands of weights, a small mean could hide a few that are far off.
+            is_near = found.distance <= max(3 * found.noise, min(wanted, 1))
             if found.r_hat > (R_HAT if is_near and self._records == _RECORDS else _ROUGH_R_HAT):
                 self._wait_or_hold_back()
                 continue
             is_precise = self._records == _RECORDS and found.noise <= wanted / np.sqrt(2)
             self._step(found)
-            if is_precise and found.distance <= wanted and is_scattered:
+            if is_precise and is_near and found.distance <= wanted and is_scattered:
                 return True
             if is_near and self._records == _RECORDS and not is_precise:
                 self._gap *= 2
