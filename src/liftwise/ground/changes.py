@@ -9,7 +9,10 @@ from liftwise.ground.network import Network
 from liftwise.ground.sampling.lazy import LazyRules, count_with, packed
 from liftwise.ground.sampling.vectors import ALL, LANES
 from liftwise.ground.structure import unite
+from liftwise.limits import Budget
 from liftwise.logic.arrays import Integers, grouped, owners, starts_of, sums_by
+
+_AT_ONCE = 20_000  # Options between checks of the clock.
 
 
 class Options(NamedTuple):
@@ -63,19 +66,25 @@ def options_in(network: Network, blocks: Integers, world: Integers) -> Options:
     return Options(blocks[distinct], starts_of(lengths), flipped[np.argsort(names, kind="stable")])
 
 
-def changes(network: Network, world: Integers, options: Options) -> Changes:
+def changes(network: Network, world: Integers, options: Options, budget: Budget) -> Changes:
     truths = np.stack([world, 1 - world], axis=1).ravel()
     sums = sums_by(network.readers, network.coefficients * truths[network.inputs], len(network))
     starts, order = grouped(network.inputs >> 1, len(network))
     amounts = (network.coefficients * (1 - 2 * (network.inputs & 1)))[order]
     circuit = starts, network.readers[order], amounts, network.low, network.high
     lazy = packed(network.lazy, network.first_gate)
-    return Changes(*_try_each(options, *circuit, lazy, truths * ALL, sums))
+    state, found = truths * ALL, []
+    for first in budget.track(range(0, len(options.blocks), _AT_ONCE), "trying other values"):
+        stretch = options.starts[first : first + _AT_ONCE + 1], options.atoms
+        found.append(_try_each(*stretch, *circuit, lazy, state, sums))
+    amounts, items, lengths = map(np.concatenate, zip([starts[:0]] * 3, *found, strict=True))
+    return Changes(amounts, items, starts_of(lengths))
 
 
 @kernel
 def _try_each(
-    options: Options,
+    starts: Integers,
+    atoms: Integers,
     reader_starts: Integers,
     readers: Integers,
     reader_amounts: Integers,
@@ -85,11 +94,11 @@ def _try_each(
     state: Integers,
     sums: Integers,
 ) -> tuple[Integers, Integers, Integers]:
-    starts, items, amounts, pending = [0], [0][:0], [0][:0], [0][:0]
+    ends, items, amounts, pending = [0], [0][:0], [0][:0], [0][:0]
     scratch, counts = np.zeros((2, max(lazy.sizes.sum(), 1)), np.int64), np.zeros(LANES)
-    for option in range(len(options.blocks)):
+    for option in range(len(starts) - 1):
         for is_recorded in (True, False):  # The second time puts the world back.
-            for atom in options.atoms[options.starts[option] : options.starts[option + 1]]:
+            for atom in atoms[starts[option] : starts[option + 1]]:
                 for row in range(len(lazy.rule_of) if is_recorded else 0):
                     if lazy.places[atom, row] >= 0:
                         literal = count_with(lazy, row, atom, state, scratch, counts)
@@ -108,5 +117,5 @@ def _try_each(
                         if is_recorded:
                             items.append(node)
                             amounts.append(1 - 2 * holds)
-        starts.append(len(items))
-    return np.array(amounts), np.array(items), np.array(starts)
+        ends.append(len(items))
+    return np.array(amounts), np.array(items), np.diff(np.array(ends))

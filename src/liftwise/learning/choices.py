@@ -20,7 +20,7 @@ from liftwise.limits import Budget
 from liftwise.logic.arrays import Flags, Floats, Integers, distinct_rows, owners, starts_of
 
 _ALL, _LINKED, _SAMPLED = range(3)
-_VISITS_PER_STEP = 300  # Of the groundings of lazy rules, in a microsecond.
+_VISITS_PER_STEP = 100  # Of the groundings of lazy rules, in a microsecond.
 
 
 class Choices(NamedTuple):
@@ -121,7 +121,7 @@ def _linked_choices(opening: Opening, network: Network, atoms: Integers, budget:
     world, blocks = evaluated(network, atoms[origin]), blocks_of(network, opening.kinds[origin])
     options = options_in(network, blocks, world)
     shape = len(options.blocks), len(network) + len(network.lazy)
-    effects = sparse.csr_array(tuple(changes(network, world, options)), shape, float)
+    effects = sparse.csr_array(tuple(changes(network, world, options, budget)), shape, float)
     # The world keeps every hard rule, so any change to one breaks it.
     is_hard = np.append(network.hard, [np.isinf(rule.log) for rule in network.lazy])
     breaks = is_hard * np.append(1 - 2 * world, np.ones(len(network.lazy)))

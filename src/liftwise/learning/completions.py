@@ -54,7 +54,7 @@ class Sums:
         if parts.linked:
             self._divide(parts.linked, allowance)
         self._lazy_counts = np.zeros(linear.count)
-        left = [rule.origin for rule in self.wide.lazy] if self.wide else []
+        left: list[int] = [rule.origin for rule in self.wide.lazy] if self.wide else []
         for rule in linear.network.lazy:
             if rule.origin not in left and linear.lazy_amounts[rule.origin]:
                 from liftwise.ground.sampling.lazy import true_groundings

@@ -22,7 +22,7 @@ DENSE_STEPS = 200
 """The most weights for which each step inverts a matrix."""
 DENSE_ERRORS = 1500
 """And for which the standard errors do, once."""
-_PROBES = 32
+_PROBES = 64
 _MOST_ITERATIONS = 250
 _RESIDUAL = 5e-3
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from liftwise.errors import OutOfTimeError, UnansweredError
+from liftwise.ground.grounding.grounder import chained
 from liftwise.ground.network import UNKNOWN
 from liftwise.ground.numbering import Numbering
 from liftwise.learning.linear import LinearNetwork
@@ -18,6 +19,7 @@ from liftwise.logic.problem import Problem
 
 MOST_OPEN = 1_000_000
 """Atoms of one predicate. Pseudo-likelihood samples the false atoms of a larger, sparse one."""
+_CHAINED_SHARE = 0.25  # Of that, under a rule such as transitivity, whose cost is cubic.
 _SPARSE = 20  # Atoms for each that is listed.
 _SAMPLES = 4  # Each is ground alone, since a join of k open atoms grows as their number to the k.
 _LEAST_SAMPLE = 10_000
@@ -50,10 +52,12 @@ def opened_sparingly(
     world: Problem, training: Training, random: np.random.Generator
 ) -> Iterator[Opening]:
     """Just one, unless a predicate is so large and sparse that its false atoms are sampled."""
+    most = dict.fromkeys(chained(world), _CHAINED_SHARE * MOST_OPEN)
     large = [
         name
         for name in training.predicted
-        if world.atom_count(name) > max(MOST_OPEN, _SPARSE * len(world.facts.get(name, ())))
+        if world.atom_count(name)
+        > max(most.get(name, MOST_OPEN), _SPARSE * len(world.facts.get(name, ())))
         and name in world.closed
         and not world.predicates[name].exactly_one
     ]

@@ -102,13 +102,13 @@ def ground(
         asked = [_ask(query, groundings, builder) for query in queries]
     builder.asked += [one.literals for one in asked]
     network, offsets = builder.network()
-    squares = (atoms.squares[name] for name in _chained(problem) if name in atoms.squares)
+    squares = (atoms.squares[name] for name in chained(problem) if name in atoms.squares)
     network = replace(network, families=tuple(atoms.firsts), squares=tuple(squares))
     weights = builder.factors, builder.terms, rules.lazy_factors, atoms.soft_facts
     return Grounding(numbering, network, offsets, asked, *weights, atoms.literals)
 
 
-def _chained(problem: Problem) -> list[str]:
+def chained(problem: Problem) -> list[str]:
     """Predicates that some rule uses three times, as transitivity does."""
     names = set()
     for rule in problem.rules:
