@@ -6,11 +6,9 @@ A folder holds model.mln, train*.db, evidence.db and truth.db, whose predicates 
 liftwise scores every learned model, so that only the learning differs.
 """
 
-import argparse
 import json
 import shlex
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -61,18 +59,6 @@ def compare(task: Path, alchemy: str | None, scratch: Path, limit: float) -> Non
         print(f"| {task.name} | {name} | {figures} |", flush=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("folders", nargs="+", type=Path)
-    parser.add_argument("--alchemy", metavar="COMMAND", help="its learnwts program")
-    parser.add_argument("--limit", type=float, default=60, help="seconds for each run")
-    arguments = parser.parse_args()
-    print("| Task | Learner | Learning, s | MB | AUC-PR | Log-likelihood per atom | Scored by |")
-    print("|---|---|--:|--:|--:|--:|---|")
-    for folder in arguments.folders:
-        with tempfile.TemporaryDirectory() as scratch:
-            compare(folder.resolve(), arguments.alchemy, Path(scratch), arguments.limit)
-
-
 if __name__ == "__main__":
-    main()
+    columns = "| Task | Learner | Learning, s | MB | AUC-PR | Log-likelihood per atom | Scored by |"
+    for_each_task(compare, __doc__, 60, columns, "|---|---|--:|--:|--:|--:|---|")

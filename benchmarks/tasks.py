@@ -11,6 +11,7 @@ import json
 import shlex
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -90,18 +91,24 @@ def compare(task: Path, alchemy: str | None, scratch: Path, limit: float) -> Non
         print(f"| {task.name} | Alchemy, {name} | {figures} |", flush=True)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
+def for_each_task(
+    compare: Callable[[Path, str | None, Path, float], None],
+    summary: str,
+    limit: float,
+    *heading: str,
+) -> None:
+    """The command line of a benchmark on folders of data."""
+    parser = argparse.ArgumentParser(description=summary.partition("\n")[0])
     parser.add_argument("folders", nargs="+", type=Path)
-    parser.add_argument("--alchemy", metavar="COMMAND", help="its infer program")
-    parser.add_argument("--limit", type=float, default=40, help="seconds for each run")
+    parser.add_argument("--alchemy", metavar="COMMAND", help="its infer or learnwts program")
+    parser.add_argument("--limit", type=float, default=limit, help="seconds for each run")
     arguments = parser.parse_args()
-    print("| Task | Run | Command, s | Warm, s | MB | Mean error | Its time over ours |")
-    print("|---|---|--:|--:|--:|--:|--:|")
+    print(*heading, sep="\n")
     for folder in arguments.folders:
         with tempfile.TemporaryDirectory() as scratch:
             compare(folder.resolve(), arguments.alchemy, Path(scratch), arguments.limit)
 
 
 if __name__ == "__main__":
-    main()
+    columns = "| Task | Run | Command, s | Warm, s | MB | Mean error | Its time over ours |"
+    for_each_task(compare, __doc__, 40, columns, "|---|---|--:|--:|--:|--:|--:|")

@@ -60,7 +60,7 @@ def _lines(result: LearnResult, training: Training) -> Iterator[str]:
     worlds = f"{len(training.worlds)} world{'s' * (len(training.worlds) != 1)}"
     yield f"// Learned from {worlds} by the {name}."
     yield f"// Each weight's prior is Gaussian, with standard deviation {training.deviation:g}."
-    yield from ["// The weights have not converged."] * (not result.converged)
+    yield from (f"// Note: {note}." for note in result.notes)
     yield from ["", *declarations(training.model)]
     for rule in training.model.rules:
         yield from ["", f"{rule_text(rule)}."]
