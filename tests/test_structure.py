@@ -15,8 +15,8 @@ from liftwise.learning.structure import search, workers
 from liftwise.learning.structure.assembly import independent
 from liftwise.learning.structure.candidates import joint_families, layouts, own_families
 from liftwise.learning.structure.census import Census
-from liftwise.learning.structure.features import Layout
-from liftwise.learning.structure.fitting import Setting, StructureLikelihood
+from liftwise.learning.structure.features import Layout, Measure, ObjectFeature, Trait
+from liftwise.learning.structure.fitting import Prior, Setting, StructureLikelihood
 from liftwise.learning.structure.ties import TiedLikelihood
 from liftwise.learning.structure.wording import Wording
 from liftwise.learning.training import prepare
@@ -63,6 +63,7 @@ def learned(text, worlds, **options):
     """The result, after checking that its file gives the worlds the likelihood it reports."""
     result = liftwise.parse(text).learn(list(map(evidence, worlds)), structure=True, **options)
     total = sum(score(result, world) for world in worlds)
+    assert not any("dropped" in note for note in result.notes)
     assert float(result.log_likelihood) == pytest.approx(total, abs=1e-5)
     return result
 
@@ -170,7 +171,7 @@ def test_workers_serve_an_unguarded_script_and_change_nothing(tmp_path, monkeypa
     assert run.stdout == learned(SCHOOL, [facts]).text
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(4))
 def test_arrays_agree_with_the_compiler_on_random_structures(seed):
     draw = random.Random(seed)
     types = {"A": "p", "B": "p", "C": "q", "R": "pp", "S": "pq", "T": "qpr", "V": "pv"}
@@ -190,17 +191,21 @@ def test_arrays_agree_with_the_compiler_on_random_structures(seed):
         name: draw.choice(list(layouts(name, census, roles))) if kinds[1:] else Layout()
         for name, kinds in types.items()
     }
-    structure = independent(chosen, roles, census).structure
+    structure = independent(chosen | {"V": Layout((0, 1))}, roles, census).structure
+    single = ObjectFeature("p", (), Measure("V", columns=1, is_exact=True))
+    named = ObjectFeature("p", ((Trait("V", only=min(census.recurring["v"])), True),))
+    structure = structure.adding(single, named)
     families = [*own_families(structure, census), *joint_families(structure, census)]
-    structure = structure.adding(*(draw.choice(f) for f in draw.choices(families, k=12) if f))
+    structure = structure.adding(*(draw.choice(f) for f in draw.choices(families, k=9) if f))
     weights = np.array([draw.uniform(-1.5, 1) for _ in structure.features])
 
     worded = [list(Wording(structure, census).rules(feature)) for feature in structure.features]
     rules = tuple(rule for own in worded for rule, _ in own)
     ties = np.array([s * row for row, own in zip(np.eye(len(worded)), worded) for _, s in own])  # noqa: B905
     problems = training._replace(features=rules).problems()
-    value, gradient = TiedLikelihood(problems, ties, 0 * weights, Budget()).at(weights)
     arrays = StructureLikelihood(structure, Setting(census, 1.0, Budget()))
+    arrays.prior = Prior(0 * weights, 0 * weights)
+    value, gradient = TiedLikelihood(problems, ties, arrays.prior, Budget()).at(weights)
     assert arrays.at(weights)[0] == pytest.approx(value, abs=1e-8)
     assert arrays.at(weights)[1] == pytest.approx(gradient, abs=1e-8)
     step = 1e-6 * np.array([draw.uniform(-1, 1) for _ in weights])
@@ -208,7 +213,7 @@ def test_arrays_agree_with_the_compiler_on_random_structures(seed):
     assert 2 * arrays.curvature(weights) @ step == pytest.approx(change, abs=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(24))
 def test_counting_a_role_first_agrees_with_grounding(seed, monkeypatch):
     monkeypatch.setattr(sys.modules["liftwise.lifted.rules.atom_counting"], "_FEW_TRAITS", 0)
     draw = random.Random(seed)

@@ -55,21 +55,22 @@ def own_families(structure: Structure, census: Census) -> Iterator[Family]:
             yield list(_pair_features(name, structure, census))
 
 
-def histogram(structure: Structure, census: Census) -> list[Feature]:
-    """All the steps of each row's distribution of degrees, and its scaling with size.
+def openings(structure: Structure, census: Census) -> list[tuple[Feature, ...]]:
+    """Features to start from: none, a peak at one link for each row, or a whole histogram.
 
     They may pay only together: a long tail needs a high rate, which needs steps to hold it down.
     """
-    features: list[Feature] = []
-    for name, layout in structure.layouts.items():
-        for feature in _row_features(name, [()], structure, census):
-            if feature.scale or not feature.measure or feature.measure.columns:
-                features.append(feature)
-        if layout.order and name not in census.functional:
-            owner = census.types[name][layout.order[0]]
-            features += [ObjectFeature(owner, (), Measure(name, cells=1))] * (len(layout.order) > 2)
-            features += [ObjectFeature(owner, (), Measure(name, True))] * layout.is_split
-    return features
+    *_, (name, layout) = structure.layouts.items()
+    if not layout.order or name in census.functional:
+        return [()]
+    owner = census.types[name][layout.order[0]]
+    rates = [Measure(name, cells=1)] * (len(layout.order) > 2)
+    rates += [Measure(name, True)] * layout.is_split
+    base = [ObjectFeature(owner, (), rate) for rate in rates]
+    features = list(_row_features(name, [()], structure, census))
+    peaks = [f for f in features if f.measure and f.measure.is_exact]
+    steps = [f for f in features if f.scale or not f.measure or f.measure.columns > 1]
+    return [(), (*base, *peaks), (*base, *steps)]
 
 
 def joint_families(structure: Structure, census: Census) -> Iterator[Family]:
@@ -123,6 +124,7 @@ def _row_features(
             measures += [Measure(name, side, cells=k) for k in _thresholds(cells.max(initial=0))]
         if side in layout.sides:
             longest = np.bincount(owners).max(initial=0)
+            measures.append(Measure(name, side, columns=1, is_exact=True))
             measures += [Measure(name, side, columns=k) for k in _thresholds(longest)[1:]]
             yield from (ObjectFeature(owner, (*g, (Trait(name, side), True))) for g in guards)
         yield from (ObjectFeature(owner, g, measure) for g in guards for measure in measures)

@@ -23,6 +23,8 @@ from liftwise.logic.problem import Problem
 
 _RUNGS = sorted({round(float(f"{10 ** (step / 10):.2g}")) for step in range(3, 120)})
 """Ten sizes to a decade. A weight that steps at each follows the log of the size."""
+RUNG_WEIGHT = -float(np.log(10)) / 10
+"""At each rung. It makes a rate inverse to the size, so that degrees stay the same."""
 _REACH = 3  # How many times smaller or larger than any training world a ladder still serves.
 
 
@@ -150,7 +152,8 @@ class Census:
         kind = self.types[name][structure.layouts[name].order[0]]
         owners, _, cells = self.filled_columns(name, measure.side, structure)
         if measure.columns:
-            return (self._tally(kind, owners) >= measure.columns).astype(np.int64)
+            test = np.equal if measure.is_exact else np.greater_equal
+            return np.where(test(self._tally(kind, owners), measure.columns), 1, 0)
         counted = owners[cells >= measure.cells] if measure.cells else owners.repeat(cells)
         return self._tally(kind, counted)
 

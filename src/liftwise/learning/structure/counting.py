@@ -30,14 +30,17 @@ from liftwise.learning.structure.moments import (
     Power,
     Product,
     Table,
+    TooLargeError,
     Tree,
     Weight,
     eliminated,
     log_binomials,
 )
+from liftwise.logic.formulas import Bounds
 
 _Term = tuple[int, Table]
 """A feature's number, and how often it holds."""
+_MOST_COUNTED = 50_000  # Objects of a type with a role, each of which adds a term to every sum.
 _DEGREE = 1 << 30  # An axis that comes after all the others.
 
 
@@ -66,6 +69,8 @@ class _Builder:
         self._counted = {
             kind: self._axes["members", kind] for kind in counted_roles(structure, census)
         }
+        if any(census.sizes[kind].max() > _MOST_COUNTED for kind in self._counted):
+            raise TooLargeError
         self._named: dict[str, list[str]] = defaultdict(list)
         for feature in structure.features:
             for trait, _ in feature.guard if isinstance(feature, ObjectFeature) else ():
@@ -138,7 +143,7 @@ class _Builder:
             if not further:
                 return atom
             cells = reduce(Table.times, map(self._size, further))
-            return _some(atom, cells, [(m.cells, term) for m, term in measures if m.cells])
+            return _some(atom, cells, [(m.bounds, term) for m, term in measures if m.cells])
 
         other_rows = self._states(name, side, [0] * (named + 1) + [1])
         unnamed = np.maximum(places.values - named, 0)
@@ -148,11 +153,14 @@ class _Builder:
             empty = self._states(name, side, [IMPOSSIBLE] + [0] * (named + 1))
             yield Weight([], other_rows.times(Table.by_world(logs)).plus(empty))
             return
-        thresholds = [(m.columns, term) for m, term in measures if m.columns]
+        thresholds = [(m.bounds, term) for m, term in measures if m.columns]
         share = Table.by_world(logs - np.log(places.values)) if named else None
         yield Power(_some(filling(), places, thresholds, share), other_rows)
         if named:
-            yield Power(filling(), self._states(name, side, [0] + [1] * named + [0]))
+            single = Weight([term for bounds, term in thresholds if bounds.holds(1)])
+            yield Power(
+                Product([filling(), single]), self._states(name, side, [0] + [1] * named + [0])
+            )
 
     def _add_pair_terms(self, number: int, feature: PairFeature, steps: Table) -> None:
         types = self._census.types[feature.links[0][0]]
@@ -195,14 +203,18 @@ def _weights(terms: list[_Term]) -> Iterator[Node]:
 
 
 def _some(
-    filling: Node, places: Table, thresholds: list[tuple[int, _Term]], share: Table | None = None
+    filling: Node, places: Table, thresholds: list[tuple[Bounds, _Term]], share: Table | None = None
 ) -> Node:
     """All ways to fill at least one place. `share` is the log of the part of the ways to fill
     just one that count here."""
-    most = max([1 + (share is not None), *(least for least, _ in thresholds)])
-    degrees = np.arange(1, most + 1)
-    factors: list[Node] = [Degrees(filling, places, _DEGREE, most)]
-    if terms := [(n, t.times(Table.along(_DEGREE, degrees >= k))) for k, (n, t) in thresholds]:
+    ends = [(least or 1) if most is None else most + 1 for (least, most), _ in thresholds]
+    degrees = np.arange(1, max([1 + (share is not None), *ends]) + 1)
+    factors: list[Node] = [Degrees(filling, places, _DEGREE, len(degrees))]
+    terms = [
+        (number, table.times(Table.along(_DEGREE, list(map(bounds.holds, degrees)))))
+        for bounds, (number, table) in thresholds
+    ]
+    if terms:
         factors.append(Weight(terms))
     if share:
         factors.append(Weight([], share.times(Table.along(_DEGREE, degrees == 1))))

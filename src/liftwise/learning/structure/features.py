@@ -8,6 +8,8 @@ So once the roles are counted, all objects and all pairs are independent, and th
 from collections.abc import Mapping
 from typing import NamedTuple, TypeAlias
 
+from liftwise.logic.formulas import Bounds
+
 Side: TypeAlias = bool | None
 """Objects with their type's role, those without it, or all."""
 
@@ -45,6 +47,13 @@ class Measure(NamedTuple):
     """One, if at least so many columns have a true atom."""
     cells: int = 0
     """The columns that have at least so many true atoms."""
+    is_exact: bool = False
+    """Whether `columns` is the most, too."""
+
+    @property
+    def bounds(self) -> Bounds:
+        least = self.columns or self.cells
+        return Bounds(least, least if self.is_exact else None)
 
 
 class ObjectFeature(NamedTuple):

@@ -6,12 +6,14 @@ search knows in full keeps the search's weights. The others are fitted by the co
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from math import inf
+from fractions import Fraction
+from math import inf, isclose
 from typing import NamedTuple
 
 import numpy as np
+from flint import arb
 
-from liftwise.errors import UnansweredError
+from liftwise.errors import OutOfTimeError, UnansweredError
 from liftwise.learning.fits import Fit, prior_means
 from liftwise.learning.likelihood import without_data
 from liftwise.learning.newton import Optimum, maximise
@@ -19,10 +21,10 @@ from liftwise.learning.structure.assembly import filtered, independent, united
 from liftwise.learning.structure.features import Feature, ObjectFeature
 from liftwise.learning.structure.fitting import (
     Fitted,
+    Prior,
     Setting,
     StructureLikelihood,
     penalty,
-    precisions,
 )
 from liftwise.learning.structure.moments import TooLargeError
 from liftwise.learning.structure.scope import Scope
@@ -34,8 +36,10 @@ from liftwise.lifted.counting import Setting as CountSetting
 from liftwise.limits import Budget
 from liftwise.logic.arrays import Floats
 from liftwise.logic.formulas import predicates_in
-from liftwise.logic.model import Rule
+from liftwise.logic.model import Factor, Rule
 from liftwise.logic.problem import Problem
+
+_MOST_COUNTING_SECONDS = 30.0
 
 
 class _Group(NamedTuple):
@@ -77,7 +81,8 @@ class Finisher:
             try:
                 likelihood = StructureLikelihood(simpler.structure, self._setting)
                 if not is_hurried and len(simpler.weights) > len(names):
-                    self._check_lifts(group, set(names))
+                    logs = likelihood.log_counts(simpler.weights)
+                    self._confirm(group, set(names), simpler.weights, logs)
             except (UnansweredError, TooLargeError):
                 self._notes["some formulas were dropped to keep the model liftable"] = None
                 continue
@@ -90,9 +95,22 @@ class Finisher:
             return _Result(group, optimum._replace(value=value, errors=errors), counts)
         raise UnansweredError("the worlds are too large to search for formulas")
 
-    def _check_lifts(self, group: _Group, names: set[str]) -> None:
-        world = max(self._problems(group, names), key=lambda p: sum(map(p.atom_count, names)))
-        CompiledProblem(without_data(world), CountSetting(False, self._setting.budget))
+    def _confirm(self, group: _Group, names: set[str], weights: Floats, logs: Floats) -> None:
+        """Refuse a model that the compiler would not count quickly, and to the same result."""
+        problems = self._problems(group, names)
+        largest = int(np.argmax([sum(map(problem.atom_count, names)) for problem in problems]))
+        factors = (Factor(1, Fraction(weight)) for weight in group.ties @ weights)
+        pairs = zip(problems[largest].rules, factors, strict=True)
+        world = replace(problems[largest], rules=tuple(replace(r, factor=f) for r, f in pairs))
+        setting = CountSetting(False, self._budget.within(_MOST_COUNTING_SECONDS))
+        try:
+            count = CompiledProblem(without_data(world), setting).count()
+        except OutOfTimeError:
+            if self._budget.seconds_left > 0:
+                raise
+            return
+        if not isclose(float(arb(count).log()), logs[largest], rel_tol=1e-9, abs_tol=1e-6):
+            raise UnansweredError("the compiled circuit and the search disagree")
 
     def _bound(self, whole: Fitted) -> _Result:
         names = self._scope.bound | whole.structure.layouts.keys()
@@ -166,8 +184,8 @@ class Finisher:
             if column is not None:
                 carried[column, place] = 1
         start = means + carried @ fitted.weights if start is None else start
-        extra = precisions(len(given), count, deviation) - deviation**-2
-        likelihood = TiedLikelihood(self._problems(group, names), group.ties, extra, first_budget)
+        prior = Prior.of(len(given), fitted.structure.features[len(units) :], deviation)
+        likelihood = TiedLikelihood(self._problems(group, names), group.ties, prior, first_budget)
         likelihood.at(start)
         likelihood.budget = self._budget
         if count > MOST_DIFFERENCED:
@@ -175,8 +193,8 @@ class Finisher:
             likelihood.guess(carried @ searched.covariances(fitted.weights).sum(0) @ carried.T)
             self._notes["standard errors come from an estimate of the curvature"] = None
         optimum = maximise(likelihood, means, deviation, start, self._budget)
-        optimum = optimum._replace(value=optimum.value + float(extra @ optimum.weights**2) / 2)
-        return _Result(group, optimum, list(likelihood.counts)), likelihood
+        optimum = optimum._replace(value=optimum.value - prior.at(optimum.weights)[0])
+        return _Result(group, optimum, likelihood.expected_counts()), likelihood
 
     def _group(self, given: list[int], fitted: Fitted) -> _Group:
         wording = Wording(fitted.structure, self._setting.census)

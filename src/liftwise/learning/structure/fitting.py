@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from liftwise.learning.newton import maximise
-from liftwise.learning.structure.census import Census
+from liftwise.learning.structure.census import RUNG_WEIGHT, Census
 from liftwise.learning.structure.counting import count_tree
 from liftwise.learning.structure.features import Feature, PairFeature, Structure
 from liftwise.limits import Budget
@@ -15,6 +15,9 @@ from liftwise.logic.arrays import Floats
 FOUND_DEVIATION = 3.0
 """Of the prior on a found formula's weight. A search favours formulas that the training worlds
 happen never to break, and a wide prior would make each of them all but a hard rule."""
+_RUNG_PRECISION = 1e8
+"""It holds a ladder's weight in place. Each world is just one case of a size, so a fitted weight
+would take up whatever else the few worlds differ in."""
 _FEWEST_TO_HOLD_OUT = 3
 
 
@@ -30,8 +33,23 @@ class Fitted(NamedTuple):
     score: float
 
 
-def precisions(units: int, features: int, deviation: float) -> Floats:
-    return np.where(np.arange(features) < units, deviation, min(deviation, FOUND_DEVIATION)) ** -2.0
+class Prior(NamedTuple):
+    """What found formulas have on top of the usual prior, which every weight has."""
+
+    means: Floats
+    precisions: Floats
+
+    @staticmethod
+    def of(given: int, found: Sequence[Feature], deviation: float) -> "Prior":
+        """For some given formulas, and then the found ones."""
+        narrower = max(0, FOUND_DEVIATION**-2 - deviation**-2)
+        pairs = [(0.0, 0.0)] * given
+        pairs += [(RUNG_WEIGHT, _RUNG_PRECISION) if f.scale else (0, narrower) for f in found]
+        return Prior(*np.array(pairs, float).reshape(-1, 2).T)
+
+    def at(self, weights: Floats) -> tuple[float, Floats]:
+        away = weights - self.means
+        return -float(self.precisions @ away**2) / 2, -self.precisions * away
 
 
 class StructureLikelihood:
@@ -42,8 +60,9 @@ class StructureLikelihood:
         self._setting = setting
         self._tree = count_tree(structure, census)
         self._counts = np.array([census.counts(feature, structure) for feature in features]).T
-        self.precisions = precisions(len(structure.layouts), len(features), setting.deviation)
-        self._extra = self.precisions - setting.deviation**-2.0
+        units = len(structure.layouts)
+        self.prior = Prior.of(units, features[units:], setting.deviation)
+        self.precisions = self.prior.precisions + setting.deviation**-2.0
         self._last = b"?", np.zeros(0), np.zeros(0)
 
     def by_world(self, weights: Floats) -> tuple[Floats, Floats]:
@@ -56,17 +75,21 @@ class StructureLikelihood:
             self._last = weights.tobytes(), values, self._counts - means
         return self._last[1:]
 
+    def log_counts(self, weights: Floats) -> Floats:
+        """Of the weighted count of all the worlds with each training world's objects."""
+        return self._counts @ weights - self.by_world(weights)[0]
+
     def covariances(self, weights: Floats) -> Floats:
         self.by_world(weights)
         return self._tree.covariances()
 
     def at(self, weights: Floats) -> tuple[float, Floats]:
         values, gradients = self.by_world(weights)
-        pull = self._extra * weights
-        return float(values.sum() - pull @ weights / 2), gradients.sum(0) - pull
+        log_prior, pull = self.prior.at(weights)
+        return float(values.sum()) + log_prior, gradients.sum(0) + pull
 
     def curvature(self, weights: Floats) -> Floats:
-        curvature: Floats = self.covariances(weights).sum(0) + np.diag(self._extra)
+        curvature: Floats = self.covariances(weights).sum(0) + np.diag(self.prior.precisions)
         return curvature
 
     def spread(self, weights: Floats) -> Floats:
@@ -87,9 +110,9 @@ def penalty(census: Census) -> float:
 
 
 def fit(structure: Structure, start: Floats, setting: Setting) -> Fitted:
-    """Features beyond the end of `start` begin at zero."""
+    """Features beyond the end of `start` begin at their prior's mean."""
     likelihood, count = StructureLikelihood(structure, setting), len(structure.features)
-    start = np.pad(start, (0, count - len(start)))
+    start = np.concatenate([start, likelihood.prior.means[len(start) :]])
     optimum = maximise(likelihood, np.zeros(count), setting.deviation, start, setting.budget)
     found = structure.features[len(structure.layouts) :]
     score = -sum(map(wordiness, found))
@@ -113,7 +136,10 @@ def promises(fitted: Fitted, candidates: Sequence[Feature], setting: Setting) ->
     likelihood = StructureLikelihood(fitted.structure.adding(*candidates), setting)
     weights = np.pad(fitted.weights, (0, len(candidates)))
     slopes = likelihood.by_world(weights)[1].sum(0)[known:]
-    curvature = likelihood.covariances(weights).sum(0) + np.diag(likelihood.precisions)
+    is_ladder = np.array([bool(candidate.scale) for candidate in candidates])
+    slopes[is_ladder] = np.minimum(slopes[is_ladder], 0)  # A ladder's weight can only be negative.
+    precisions = np.append(likelihood.precisions[:known], [FOUND_DEVIATION**-2] * len(candidates))
+    curvature = likelihood.covariances(weights).sum(0) + np.diag(precisions)
     across = curvature[:known, known:]
     explained = (across * np.linalg.solve(curvature[:known, :known], across)).sum(0)
     variances = np.maximum(curvature.diagonal()[known:] - explained, 1e-9)

@@ -73,12 +73,13 @@ def _ranked(fitted: Fitted, family: Family, setting: Setting) -> list[tuple[floa
 
 
 def removals(fitted: Fitted, setting: Setting) -> Iterator[Fitted]:
-    """Only features whose weights are within a few standard errors of zero are tried."""
+    """Only ladders and weights within a few standard errors of zero are tried."""
     kept = set(fitted.structure.features[: len(fitted.structure.layouts)])
     while True:
         features, weights = fitted.structure.features, fitted.weights
         spread = StructureLikelihood(fitted.structure, setting).spread(weights)
-        losses = weights**2 / spread.diagonal() / 2
+        is_fitted = np.array([not feature.scale for feature in features])
+        losses = weights**2 / spread.diagonal() / 2 * is_fitted
         for number in np.argsort(losses, kind="stable").tolist():
             if losses[number] > _MOST_LOSS:
                 return

@@ -31,6 +31,7 @@ def scope_of(training: Training, worlds: Sequence[Problem]) -> Scope:
     bound = {name for r in (*rules, *training.model.rules) for name in predicates_in(r.formula)}
     bound.update(name for name, predicate in predicates.items() if predicate.weights)
     for world in worlds:
+        bound.update(predicates.keys() - world.closed)
         for name, table in world.facts.items():
             if any(fact[0] == IS_UNKNOWN for fact in table.values()):
                 bound.add(name)

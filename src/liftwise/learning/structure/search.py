@@ -13,7 +13,7 @@ from typing import NamedTuple
 from liftwise.errors import OutOfTimeError
 from liftwise.learning.fits import Fit
 from liftwise.learning.structure.assembly import independent, separated, united
-from liftwise.learning.structure.candidates import histogram, joint_families, layouts, own_families
+from liftwise.learning.structure.candidates import joint_families, layouts, openings, own_families
 from liftwise.learning.structure.census import Census
 from liftwise.learning.structure.features import Layout, PairFeature, Structure
 from liftwise.learning.structure.finishing import Finisher
@@ -201,7 +201,7 @@ def _studied(
         base = fit(*independent(unary, roles, census)[:2], setting).score if roles else 0
         start = fit(*independent(unary | trial, roles, census)[:2], setting)
         families, best = list(own_families(start.structure, census)), -inf
-        for steps in dict.fromkeys([(), tuple(histogram(start.structure, census))]):
+        for steps in openings(start.structure, census):
             first = fit(start.structure.adding(*steps), start.weights, setting)
             for fitted in growth(first, families, setting):
                 if fitted.score > best:

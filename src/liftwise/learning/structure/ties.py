@@ -6,6 +6,7 @@ import numpy as np
 
 from liftwise.errors import OutOfTimeError
 from liftwise.learning.likelihood import Likelihood
+from liftwise.learning.structure.fitting import Prior
 from liftwise.limits import Budget
 from liftwise.logic.arrays import Floats
 from liftwise.logic.problem import Problem
@@ -16,11 +17,11 @@ MOST_DIFFERENCED = 24
 
 class TiedLikelihood(Likelihood):
     def __init__(
-        self, worlds: Sequence[Problem], ties: Floats, precisions: Floats, budget: Budget
+        self, worlds: Sequence[Problem], ties: Floats, prior: Prior, budget: Budget
     ) -> None:
-        """`precisions` are of a prior around zero, which is part of the objective."""
+        """The prior is part of the objective."""
         super().__init__(worlds, len(ties), budget)
-        self._ties, self._precisions = ties, precisions
+        self._ties, self._prior = ties, prior
         self._estimate: Floats | None = None
         self._before: tuple[Floats, Floats] | None = None
 
@@ -29,8 +30,8 @@ class TiedLikelihood(Likelihood):
             value, gradient = super().at(self._ties @ weights)
         except KeyboardInterrupt:
             raise OutOfTimeError("learning was interrupted") from None
-        pull = self._precisions * weights
-        return value - float(pull @ weights) / 2, gradient @ self._ties - pull
+        log_prior, pull = self._prior.at(weights)
+        return value + log_prior, gradient @ self._ties + pull
 
     def guess(self, covariance: Floats) -> None:
         """From now on, the curvature is this guess, corrected at each step as in BFGS.
@@ -40,7 +41,7 @@ class TiedLikelihood(Likelihood):
         unknown = (covariance.diagonal() == 0) * (
             1 + np.array(self.counts, float) @ abs(self._ties)
         )
-        self._estimate = covariance + np.diag(unknown + self._precisions)
+        self._estimate = covariance + np.diag(unknown + self._prior.precisions)
 
     def curvature(self, weights: Floats) -> Floats:
         if self._estimate is None:

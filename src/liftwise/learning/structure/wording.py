@@ -17,6 +17,7 @@ from liftwise.logic.formulas import (
     And,
     Atom,
     Constant,
+    Counting,
     Exists,
     Formula,
     Not,
@@ -90,9 +91,11 @@ class Wording:
         _, column, *further = variables
         filled: Formula = self._atom(measure.predicate, variables)
         if further and (measure.columns or measure.cells):
-            filled = _at_least(measure.cells or 1, further, filled)
+            filled = compare([(1, Exists(tuple(further), filled))], ">=", measure.cells or 1)
         parts = [*self._role(column, measure.side), filled]
-        return [_at_least(measure.columns, [column], _all_of(parts))] if measure.columns else parts
+        if not measure.columns:
+            return parts
+        return [Counting((Exists((column,), _all_of(parts)),), (1,), measure.bounds)]
 
     def _trait(self, trait: Trait, owner: Variable) -> Formula:
         name = trait.predicate
@@ -103,14 +106,9 @@ class Wording:
         named = self._atom(name, [owner, Constant(trait.only, self._variables(name, "uw")[1].type)])
         if name in self._census.functional:
             return named
-        return And((named, Not(self._measured(Measure(name, columns=2))[0])))
+        return And((named, *self._measured(Measure(name, columns=1, is_exact=True))))
 
 
 def _all_of(parts: Sequence[Formula]) -> Formula:
     flat = [inner for part in parts for inner in (part.parts if isinstance(part, And) else [part])]
     return flat[0] if len(flat) == 1 else And(tuple(flat))
-
-
-def _at_least(least: int, variables: Sequence[Variable], body: Formula) -> Formula:
-    """Even for one witness, as counting lifts without the negative weights that EXIST needs."""
-    return compare([(1, Exists(tuple(variables), body))], ">=", least)
