@@ -24,6 +24,7 @@ Family = list[Feature]
 _THRESHOLDS = 1, 2, 3, 4, 6, 9, 16
 _MOST_NAMED = 12
 _MOST_PARTNERS = 6
+_MOST_SPLIT = 2000  # Columns. A split row is summed again for each number of them with the role.
 _LONGEST_ORDER = 4
 
 
@@ -37,7 +38,7 @@ def layouts(name: str, census: Census, roles: dict[str, str]) -> Iterator[Layout
     for owner, column in permutations(range(min(len(types), _LONGEST_ORDER)), 2):
         order = owner, column, *(i for i in range(len(types)) if i not in (owner, column))
         yield Layout(order)
-        if types[column] in roles:
+        if types[column] in roles and census.sizes[types[column]].max() <= _MOST_SPLIT:
             yield Layout(order, is_split=True)
 
 

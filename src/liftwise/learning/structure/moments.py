@@ -17,6 +17,7 @@ IMPOSSIBLE = -1e30
 """The log of zero. It is finite, so that its power zero is one."""
 _TAIL_TERMS = 30  # Beyond twice the mean, each binomial term is under half the one before.
 _NEGLIGIBLE = 1e-18  # Visits that add nothing to a covariance in doubles.
+_MOST_AXES = 8  # The compiler branches on each, at a far higher price than an array does.
 _MOST_NUMBERS = 3_000_000  # In one node, for one world.
 
 Axes: TypeAlias = dict[int, int]
@@ -28,14 +29,12 @@ class TooLargeError(Exception):
 
 
 def _check_size(axes: Axes, depth: int) -> None:
-    if prod(axes.values()) * depth > _MOST_NUMBERS:
+    if len(axes) > _MOST_AXES or prod(axes.values()) * max(depth, 1) > _MOST_NUMBERS:
         raise TooLargeError
 
 
 def joined(many: Iterable[Axes]) -> Axes:
-    axes = dict(sorted(item for axes in many for item in axes.items()))
-    _check_size(axes, 1)
-    return axes
+    return dict(sorted(item for axes in many for item in axes.items()))
 
 
 def _placed(axes: Axes, among: Axes) -> tuple[int, ...]:
@@ -65,7 +64,7 @@ class Table(NamedTuple):
         return self.values.reshape(-1, *_placed(self.axes, axes))
 
     def times(self, other: "Table") -> "Table":
-        axes = joined([self.axes, other.axes])
+        _check_size(axes := joined([self.axes, other.axes]), 1)
         return Table(axes, self.among(axes) * other.among(axes))
 
     def plus(self, other: "Table") -> "Table":
@@ -243,20 +242,28 @@ def _summed(logs: Floats, place: int) -> tuple[Floats, Floats]:
     return (top + np.log(total)).squeeze(place), terms / total
 
 
-def eliminated(factors: Sequence[Node], kept: Iterable[int]) -> Node:
+def eliminated(factors: Sequence[Node], kept: Sequence[int]) -> Node:
     """The product, summed along all other axes, with the smallest tables first."""
-    factors = list(factors)
-    free = set(joined(factor.axes for factor in factors)) - set(kept)
+    left = dict.fromkeys(factors)
+    holders: dict[int, list[Node]] = {}
+    for factor in factors:
+        for axis in factor.axes.keys() - set(kept):
+            holders.setdefault(axis, []).append(factor)
 
     def cost(axis: int) -> tuple[int, int]:
-        return prod(joined(f.axes for f in factors if axis in f.axes).values()), axis
+        return prod(joined(factor.axes for factor in holders[axis]).values()), axis
 
-    while free:
-        free.remove(axis := min(free, key=cost))
-        touched = [factor for factor in factors if axis in factor.axes]
-        factors = [factor for factor in factors if axis not in factor.axes]
-        factors.append(Choice(product_of(touched), axis))
-    return product_of(factors)
+    costs = {axis: cost(axis) for axis in holders}
+    while costs:
+        del costs[axis := min(costs.values())[1]]
+        summed = Choice(product_of(holders[axis]), axis)
+        for factor in holders[axis]:
+            del left[factor]
+        left[summed] = None
+        for other in summed.axes.keys() & costs.keys():
+            holders[other] = [*(factor for factor in holders[other] if factor in left), summed]
+            costs[other] = cost(other)
+    return product_of(list(left))
 
 
 def product_of(factors: Sequence[Node]) -> Node:

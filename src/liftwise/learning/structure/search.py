@@ -26,6 +26,7 @@ from liftwise.learning.training import Training
 
 _SEARCH_SHARE = 0.85
 """Of the time limit. It is halved where the compiled circuit must then fit the user's rules."""
+_LAYOUT_SHARE = 0.6  # Of the search, so that the relations are joined even if time is short.
 _SECONDS_AFTER_INTERRUPT = 10.0
 _MOST_ROLE_TRIALS = 6
 _MOST_ROLE_COUNTS = 5000
@@ -62,46 +63,57 @@ def learn_structure(training: Training) -> Fit:
     budget, worlds = training.request.budget, training.problems()
     scope = scope_of(training, worlds)
     census = Census(worlds, scope.searched, training.model.types)
-    share = _SEARCH_SHARE / (2 if scope.bound else 1)
-    setting = Setting(census, training.deviation, budget.within(budget.seconds_left * share))
-    search, cut_short = _Search(setting, scope), False
+    seconds = budget.seconds_left * _SEARCH_SHARE / (2 if scope.bound else 1)
+    setting = Setting(census, training.deviation, budget)
+    search, cut_short = _Search(census, scope), False
+    stages = (
+        (search.lay_out, budget.within(seconds * _LAYOUT_SHARE)),
+        (search.join, budget.within(seconds)),
+    )
     try:
-        with Workers(setting) as workers:
-            search.run(workers)
-    except OutOfTimeError:
-        cut_short = True
+        for stage, share in stages:
+            try:
+                with Workers(setting._replace(budget=share)) as workers:
+                    stage(workers)
+            except OutOfTimeError:
+                cut_short = True
     except KeyboardInterrupt:
         cut_short, budget = True, budget.within(_SECONDS_AFTER_INTERRUPT)
-    return Finisher(training, scope, setting._replace(budget=budget)).fit(search.best, cut_short)
+    return Finisher(training, scope, setting._replace(budget=budget)).fit(search.best(), cut_short)
 
 
 class _Search:
-    def __init__(self, setting: Setting, scope: Scope) -> None:
-        self._census, self._scope = setting.census, scope
-        self._unary = [name for name, types in self._census.types.items() if len(types) == 1]
-        self._relations = [name for name in self._census.types if name not in self._unary]
-        self.best = self._assembled(_Plan({}, {}))
-        """Always a whole model, in groups of predicates that share no formula."""
+    def __init__(self, census: Census, scope: Scope) -> None:
+        self._census, self._scope = census, scope
+        self._unary = [name for name, types in census.types.items() if len(types) == 1]
+        self._relations = [name for name in census.types if name not in self._unary]
+        self._plan = _Plan({}, {})
+        self._joined: dict[int, Fitted] = {}
+        self._trimmed: dict[int, Fitted] = {}
 
-    def run(self, workers: Workers) -> None:
-        plan = self._planned(_Plan({}, {}), {}, workers)
+    def best(self) -> list[Fitted]:
+        """The whole model so far, in groups of predicates that share no formula."""
+        groups = [self._joined.get(i, group) for i, group in enumerate(self._groups())]
+        base = independent(dict.fromkeys(self._unary, Layout()), self._plan.roles, self._census)
+        parts = separated(united(base, groups), self._census)
+        return [self._trimmed.get(number, part) for number, part in enumerate(parts)]
+
+    def lay_out(self, workers: Workers) -> None:
+        self._try(self._plan, {}, workers)
         roles = self._roles()
         while roles:
-            trials = [self._planned(plan, role, workers) for role in roles]
-            if (best := max(trials, key=lambda trial: trial.score)).score <= plan.score:
+            before = self._plan
+            for role in roles:
+                self._try(before, role, workers)
+            if self._plan is before:
                 break
-            plan = best
-            roles = [role for role in roles if self._can_add(role, plan.roles)]
-            self.best = self._assembled(plan)
-        groups = self._groups(plan)
-        try:
-            for number, group in workers.results(_joined_up, groups, "joining the relations"):
-                groups[number] = (group,)
-        finally:
-            self.best = self._whole(plan.roles, [group for (group,) in groups])
-        tasks = [(part,) for part in self.best]
-        for number, part in workers.results(_trimmed, tasks, "dropping needless formulas"):
-            self.best[number] = part
+            roles = [role for role in roles if self._can_add(role, self._plan.roles)]
+
+    def join(self, workers: Workers) -> None:
+        tasks = [(group,) for group in self._groups()]
+        self._joined.update(workers.results(_joined_up, tasks, "joining the relations"))
+        tasks = [(part,) for part in self.best()]
+        self._trimmed.update(workers.results(_trimmed, tasks, "dropping needless formulas"))
 
     def _roles(self) -> list[dict[str, str]]:
         """The unary predicates that best tell apart the objects in some relation."""
@@ -116,7 +128,7 @@ class _Search:
             terms *= int(self._census.sizes[kind].max()) + 1
         return len(roles) < 2 and role.keys().isdisjoint(roles) and terms <= _MOST_ROLE_COUNTS
 
-    def _planned(self, before: _Plan, role: dict[str, str], workers: Workers) -> _Plan:
+    def _try(self, before: _Plan, role: dict[str, str], workers: Workers) -> None:
         """With one more role, for which the relations on its type are studied again."""
         plan = _Plan({**before.roles, **role}, dict(before.parts))
         trials = [
@@ -133,9 +145,8 @@ class _Search:
                 rival = plan.parts.get(names := tuple(trials[number][0]))
                 if rival is None or part.score > rival.score:
                     plan.parts[names] = part
-            if not role:
-                self.best = self._assembled(plan)
-        return plan
+            if not role or plan.score > self._plan.score:
+                self._plan = plan
 
     def _trials(self, roles: dict[str, str]) -> Iterator[dict[str, Layout]]:
         census = self._census
@@ -159,9 +170,9 @@ class _Search:
         shared = max(census.counts(feature, structure).sum() for feature in features)
         return bool(4 * shared > min(len(census.atoms[first]), len(census.atoms[second])))
 
-    def _groups(self, plan: _Plan) -> list[tuple[Fitted]]:
+    def _groups(self) -> list[Fitted]:
         """For each type, the predicates that it owns, with the roles that they see."""
-        census, parts = self._census, plan.chosen
+        census, parts = self._census, self._plan.chosen
         done = {name for part in parts for name in part.structure.layouts}
         for name in self._relations:
             if name not in done:
@@ -173,15 +184,8 @@ class _Search:
             unary = [n for n in self._unary if census.types[n] == (kind,) or n in roles.values()]
             if owned or unary:
                 base = independent(dict.fromkeys(unary, Layout()), roles, census)
-                groups.append((united(base, owned),))
+                groups.append(united(base, owned))
         return groups
-
-    def _whole(self, roles: dict[str, str], groups: list[Fitted]) -> list[Fitted]:
-        base = independent(dict.fromkeys(self._unary, Layout()), roles, self._census)
-        return separated(united(base, groups), self._census)
-
-    def _assembled(self, plan: _Plan) -> list[Fitted]:
-        return self._whole(plan.roles, [group for (group,) in self._groups(plan)])
 
 
 def _owner(structure: Structure, census: Census) -> str:
