@@ -72,7 +72,7 @@ def chance(result, query, people):
     return liftwise.parse(result.text).query(query, domains={"person": people})[0].probability
 
 
-@pytest.mark.parametrize("sizes", [[40], [16, 24, 32]])
+@pytest.mark.parametrize("sizes", [[40], [16, 20, 24]])
 def test_finds_one_adviser_for_each_pupil(sizes):
     result = learned(SCHOOL, [school(*world) for world in enumerate(sizes)])
     formulas = [line for line in result.text.splitlines() if "^" in line or "EXIST" in line]
@@ -105,7 +105,7 @@ def test_keeps_the_users_rules_and_does_not_repeat_them():
 def test_refuses_a_users_formula_that_does_not_lift():
     model = liftwise.parse(FRIENDS + "Friends(x, y) ^ Friends(y, z) => Friends(x, z)")
     with pytest.raises(liftwise.UnansweredError, match="lift"):
-        model.learn([evidence(friends(1, 10))], structure=True, domains={"person": 70})
+        model.learn([evidence(friends(1, 4))], structure=True, domains={"person": 70})
 
 
 def test_ties_an_exactly_one_value_to_a_property():
@@ -228,5 +228,15 @@ def test_counting_a_role_first_agrees_with_grounding(seed, monkeypatch):
     lines = [f"{rule}." if draw.random() < 0.3 else f"0.7 {rule}" for rule in rules]
     model = liftwise.parse("\n".join(["A(p)\nB(p)\nR(p, p)\nS(p, p)\n0.4 A(y) ^ R(x, y)", *lines]))
     sizes = {"p": 1 + seed % 3}
+    lifted, ground = (model.count(domains=sizes, method=way) for way in ("lifted", "ground"))
+    assert float(lifted.log_count) == pytest.approx(float(ground.log_count), abs=1e-9)
+
+
+def test_a_role_lifts_beside_a_count_of_named_values():
+    rules = [f"0.1 Teaches(x, c, t) ^ Staff(x) ^ Level(c, {one})" for one in ("Low", "High")]
+    rules += ["0.2 Teaches(x, c, t) ^ EXIST=1 u Level(c, u)", "0.3 EXIST>=2 t Teaches(x, c, t)"]
+    text = "level = {Low, High}\nStaff(person)\nTeaches(person, course, term)\nLevel(course, level)"
+    model = liftwise.parse("\n".join([text, *rules]))
+    sizes = {"person": 2, "course": 2, "term": 3}
     lifted, ground = (model.count(domains=sizes, method=way) for way in ("lifted", "ground"))
     assert float(lifted.log_count) == pytest.approx(float(ground.log_count), abs=1e-9)

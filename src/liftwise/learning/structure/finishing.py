@@ -255,8 +255,12 @@ def _simplifications(fitted: Fitted, suspects: set[str]) -> Iterator[Fitted]:
         has_rows = any(layouts[name].order for name in feature.predicates)
         return is_elsewhere(feature) or not (isinstance(feature, ObjectFeature) and has_rows)
 
+    def is_local(feature: Feature) -> bool:
+        roles = fitted.structure.roles.values()
+        return is_elsewhere(feature) or len(feature.predicates.difference(roles)) < 2
+
     yield fitted
-    for test in is_plain, is_elsewhere, units.__contains__:
+    for test in is_local, is_plain, is_elsewhere, units.__contains__:
         simpler = filtered(fitted, test)
         if len(simpler.weights) < len(fitted.weights):
             yield (fitted := simpler)

@@ -41,9 +41,10 @@ def rows_decompose(theory: Theory, known: Collection[int]) -> bool:
     for component in connected_parts([[relation for relation, _ in part] for part in uses]):
         group, first = [uses[i] for i in component], parts[component[0]]
         is_pairs = all(len(places) == 2 for part in group for _, places in part)
-        if is_pairs and isinstance(first, Clause):
+        is_decided = not group[0] and bool(first.domains)
+        if is_decided or (is_pairs and isinstance(first, Clause)):
             continue
-        if not group[0] or not any(_root_positions(group, v) for v in range(len(first.domains))):
+        if not any(_root_positions(group, v) for v in range(len(first.domains))):
             return False
     return True
 
