@@ -13,6 +13,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from run import run_once, runs
+from tasks import for_each_task
 
 LIFTWISE = [sys.executable, "-m", "liftwise"]
 # Alchemy's 100 steps may outlast the limit, so it is told to stop in time to write its weights.
