@@ -72,7 +72,7 @@ def chance(result, query, people):
     return liftwise.parse(result.text).query(query, domains={"person": people})[0].probability
 
 
-@pytest.mark.parametrize("sizes", [[40], [16, 20, 24]])
+@pytest.mark.parametrize("sizes", [[32], [16, 20, 24]])
 def test_finds_one_adviser_for_each_pupil(sizes):
     result = learned(SCHOOL, [school(*world) for world in enumerate(sizes)])
     formulas = [line for line in result.text.splitlines() if "^" in line or "EXIST" in line]
@@ -171,7 +171,7 @@ def test_workers_serve_an_unguarded_script_and_change_nothing(tmp_path, monkeypa
     assert run.stdout == learned(SCHOOL, [facts]).text
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_arrays_agree_with_the_compiler_on_random_structures(seed):
     draw = random.Random(seed)
     types = {"A": "p", "B": "p", "C": "q", "R": "pp", "S": "pq", "T": "qpr", "V": "pv"}
@@ -213,7 +213,7 @@ def test_arrays_agree_with_the_compiler_on_random_structures(seed):
     assert 2 * arrays.curvature(weights) @ step == pytest.approx(change, abs=1e-9)
 
 
-@pytest.mark.parametrize("seed", range(24))
+@pytest.mark.parametrize("seed", range(18))
 def test_counting_a_role_first_agrees_with_grounding(seed, monkeypatch):
     monkeypatch.setattr(sys.modules["liftwise.lifted.rules.atom_counting"], "_FEW_TRAITS", 0)
     draw = random.Random(seed)

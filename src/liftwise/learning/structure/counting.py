@@ -211,7 +211,7 @@ def _some(
     degrees = np.arange(1, max([1 + (share is not None), *ends]) + 1)
     factors: list[Node] = [Degrees(filling, places, _DEGREE, len(degrees))]
     terms = [
-        (number, table.times(Table.along(_DEGREE, list(map(bounds.holds, degrees)))))
+        (number, table.times(Table.along(_DEGREE, list(map(bounds.holds, degrees.tolist())))))
         for bounds, (number, table) in thresholds
     ]
     if terms:
