@@ -50,7 +50,7 @@ class Result:
             text = f"{value:.4g}" if isinstance(value, float) else str(value)
             rows.append((name.replace("_", " "), text))
         if self.cut_short:
-            rows.append(("cut short", "by the time limit"))
+            rows.append(("cut short", "by the time limit, or an interrupt"))
         if self.sizes:
             rows.append(("sizes", ", ".join(f"{name} = {n:,}" for name, n in self.sizes.items())))
         rows.append(("closed", ", ".join(self.closed) or "none"))
