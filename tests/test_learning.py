@@ -184,3 +184,12 @@ def test_learning_and_cross_validation_on_the_command_line(tmp_path, capsys, mon
     assert reply["log_likelihood"] == pytest.approx(sum(expected), abs=0.01)
     assert main(["score", "m.mln", "--train", "a.db", "b.db", "-q", "Smokes", "--json"]) == 0
     assert json.loads(capsys.readouterr().out)["atoms"] == 10
+
+
+def test_an_included_file_is_never_overwritten(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    files = {"m.mln": '#include "types.mln"', "types.mln": "Smokes(p)", "a.db": "Smokes(A)"}
+    for name, text in files.items():
+        (tmp_path / name).write_text(text)
+    assert main(["learn", "m.mln", "--train", "a.db", "-o", "types.mln"]) == 2
+    assert (tmp_path / "types.mln").read_text() == "Smokes(p)"

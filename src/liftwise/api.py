@@ -55,6 +55,17 @@ class Model:
     def __init__(self, definition: logic.Model) -> None:
         self._definition = definition
 
+    @property
+    def sources(self) -> set[str]:
+        """The names of the files that its statements come from, included ones too."""
+        model = self._definition
+        parts: list[logic.Type | logic.Predicate | logic.Function] = [
+            *model.types.values(),
+            *model.predicates.values(),
+            *model.functions.values(),
+        ]
+        return {part.source.name for part in parts} | {rule.source.name for rule in model.rules}
+
     @rare_collections()
     def count(self, *, exact: bool = False, **options: Unpack[Options]) -> CountResult:
         """The weighted model count under the evidence; with `exact`, as a fraction too."""

@@ -65,13 +65,16 @@ def _reply(arguments: argparse.Namespace) -> None:
     is_data = _is_data_format(suffix, arguments)
     is_json = arguments.json or suffix == "json"
     is_folder = command == "sample" and arguments.n > 1 and output and not (is_json or is_data)
+    model = api.load(arguments.model, arguments.format)
     if output is not None:
         truth = [arguments.truth] if command == "score" and arguments.truth else []
         worlds = getattr(arguments, "train", [])
-        inputs = api.files_read([arguments.model, *arguments.evidence, *truth, *worlds])
+        inputs = api.files_read(
+            [arguments.model, *model.sources, *arguments.evidence, *truth, *worlds]
+        )
         check_writable(output, inputs, bool(is_folder))
     CLOCK.on_excuse = partial(_note, "compiling kernels, which happens once for each method")
-    result = _answer(arguments)
+    result = _answer(model, arguments)
     for note in result.notes:
         _note(note)
     if isinstance(result, LearnResult) and not (is_data or suffix == "json"):
@@ -110,9 +113,8 @@ def _is_data_format(suffix: str, arguments: argparse.Namespace) -> bool:
     return suffix in formats
 
 
-def _answer(arguments: argparse.Namespace) -> Result:
+def _answer(model: api.Model, arguments: argparse.Namespace) -> Result:
     with progress_bar() as progress:
-        model = api.load(arguments.model, arguments.format)
         options = api.Options(
             evidence=arguments.evidence,
             given=arguments.given,
