@@ -138,7 +138,7 @@ def test_the_time_limit_gives_the_best_model_so_far(monkeypatch):
 def test_ctrl_c_gives_the_best_model_so_far_and_stops_the_workers(monkeypatch):
     started, start = [], subprocess.Popen
     monkeypatch.setattr(workers, "_SECONDS_ALONE", 0)
-    monkeypatch.setattr(workers, "_cores", lambda: 2)
+    monkeypatch.setattr(workers, "core_count", lambda: 2)
     monkeypatch.setattr(
         subprocess, "Popen", lambda *a, **k: started.append(start(*a, **k)) or started[-1]
     )
@@ -162,12 +162,12 @@ def test_workers_serve_an_unguarded_script_and_change_nothing(tmp_path, monkeypa
     script.write_text(
         "import liftwise\n"
         "from liftwise.learning.structure import workers\n"
-        "workers._SECONDS_ALONE, workers._cores = 0, lambda: 2\n"
+        "workers._SECONDS_ALONE, workers.core_count = 0, lambda: 2\n"
         f"world = liftwise.Facts({os.linesep.join(facts)!r})\n"
         f"print(liftwise.parse({SCHOOL!r}).learn([world], structure=True).text, end='')\n"
     )
     run = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
-    monkeypatch.setattr(workers, "_cores", lambda: 1)
+    monkeypatch.setattr(workers, "core_count", lambda: 1)
     assert run.stdout == learned(SCHOOL, [facts]).text
 
 

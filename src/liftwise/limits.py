@@ -2,6 +2,7 @@
 
 import gc
 import math
+import os
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -117,6 +118,11 @@ class Budget:
                 f"which is too many for the time limit of {self.limit:g} s",
                 fix="Try smaller sizes with --domain, or raise --time-limit.",
             )
+
+
+def core_count() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _peak_bytes() -> int:

@@ -141,15 +141,15 @@ class Planner:
 
         can_sample = self._may_estimate and unknown_atoms(problem) <= _MOST_TO_SAMPLE
         patience = 0.7 * budget.seconds if can_sample else math.inf
-        size, tangled = ground_size(problem), is_tangled(problem)
-        is_small = size <= _SMALL or link_count(problem)
+        size, links, tangled = ground_size(problem), link_count(problem), is_tangled(problem)
+        is_small = size <= _SMALL or links
         if tangled:
             self._refusals["lifted"] = UnansweredError("the evidence tells too many objects apart")
         else:
-            turn = _TINY_TURN if size <= _TINY else _SMALL_TURN + 2e-5 * link_count(problem)
+            turn = _TINY_TURN if size <= _TINY else _SMALL_TURN + 2e-5 * links
             yield lifted(turn if is_small else patience)
         was_hurried = is_small and isinstance(self._refusals.get("lifted"), OutOfTimeError)
-        if link_count(problem):
+        if links:
             yield _Attempt("lifted", LinkedEngine, request._replace(budget=budget.within(patience)))
         if was_hurried:
             exactly = request._replace(method="ground", budget=budget.within(budget.seconds / 3))
@@ -159,7 +159,7 @@ class Planner:
         yield _Attempt("mcmc", CellSampler, request)
         yield _Attempt("ground", GroundEngine, request)
         yield _Attempt("mcmc", CellSampler, request._replace(method="mcmc"))
-        if tangled and link_count(problem) <= _SMALL:
+        if tangled and links <= _SMALL:
             del self._refusals["lifted"]
             yield lifted(math.inf)
 

@@ -10,7 +10,7 @@ from liftwise.ground.sampling.lazy import LazyRules, count_with, packed
 from liftwise.ground.sampling.vectors import ALL, LANES
 from liftwise.ground.structure import unite
 from liftwise.limits import Budget
-from liftwise.logic.arrays import Integers, grouped, owners, starts_of, sums_by
+from liftwise.logic.arrays import Integers, grouped, owners, starts_of
 
 _AT_ONCE = 20_000  # Options between checks of the clock.
 
@@ -68,7 +68,7 @@ def options_in(network: Network, blocks: Integers, world: Integers) -> Options:
 
 def changes(network: Network, world: Integers, options: Options, budget: Budget) -> Changes:
     truths = np.stack([world, 1 - world], axis=1).ravel()
-    sums = sums_by(network.readers, network.coefficients * truths[network.inputs], len(network))
+    sums = network.sums(truths)
     starts, order = grouped(network.inputs >> 1, len(network))
     amounts = (network.coefficients * (1 - 2 * (network.inputs & 1)))[order]
     circuit = starts, network.readers[order], amounts, network.low, network.high

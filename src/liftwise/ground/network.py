@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from liftwise.errors import UnansweredError
-from liftwise.logic.arrays import Flags, Floats, Integers, owners, starts_of
+from liftwise.logic.arrays import Flags, Floats, Integers, owners, starts_of, sums_by
 
 TRUE, FALSE = 0, 1
 """The two literals of node 0."""
@@ -94,6 +94,22 @@ class Network:
     def totals(self) -> Integers:
         """The greatest sum of each node."""
         return np.diff(starts_of(self.coefficients)[self.starts])
+
+    @property
+    def gains(self) -> Floats:
+        """For each node, the log of what being true multiplies a world by. Infinite if hard."""
+        with np.errstate(invalid="ignore"):
+            return self.logs[::2] - self.logs[1::2]
+
+    @property
+    def is_conjunction(self) -> Flags:
+        """The gates that are true just when all their inputs are."""
+        needs_all: Flags = self.low == self.totals
+        return needs_all & (self.high >= self.totals)
+
+    def sums(self, truths: Integers) -> Integers:
+        """Of each node, given 1 or 0 for each literal."""
+        return sums_by(self.readers, self.coefficients * truths[self.inputs], len(self))
 
     @property
     def hard(self) -> Flags:

@@ -36,6 +36,8 @@ class Worlds:
         if request.method == "bp":
             raise UnansweredError("belief propagation finds no worlds", fix="Drop --method.")
         self._queries = queries
+        self._ran_program = False
+        """The integer program ends without a proof only when its time is up."""
         self._names = list(dict.fromkeys(cast(Atom, query.formula).predicate for query in queries))
         whole = [
             Query.of_predicate(p, p.source)
@@ -122,14 +124,13 @@ class Worlds:
         if not solver.parts:
             return None
         narrow, wide, gap = None, solver.cut, 0.0
-        fields: dict[str, Any] = {"method": "mcmc" if solver.request.method == "mcmc" else "ground"}
         if solver.narrow:
             elimination = solver.narrow.elimination(solver.budget, maximises=True)
             if elimination.log_total == -np.inf:
                 return None
             narrow = solver.narrow.graph.atoms(elimination.values(None))
         if solver.wide and wide is None:
-            wide, bound = self._best_wide(solver.wide, fields)
+            wide, bound = self._best_wide(solver.wide)
             if wide is None:
                 return None
             gap = bound - score(solver.wide, wide)
@@ -152,11 +153,11 @@ class Worlds:
             optimal=is_proved,
             exact=is_proved,
             gap=0.0 if is_proved else gap,
-            cut_short=not is_proved and fields.pop("ran_out", False),
-            method=fields["method"],
+            cut_short=not is_proved and self._ran_program,
+            method="mcmc" if solver.request.method == "mcmc" else "ground",
         )
 
-    def _best_wide(self, network: Network, fields: dict[str, Any]) -> Solution:
+    def _best_wide(self, network: Network) -> Solution:
         solver = self._solver
         rewards = [
             rule.log * np.prod(rule.sizes, dtype=float) for rule in network.lazy if rule.log > 0
@@ -167,7 +168,7 @@ class Worlds:
             with suppress(UnansweredError):
                 share = solver.budget.within(_PROGRAM_SHARE * solver.budget.seconds_left)
                 best, bound = best_world(network, share)
-                fields["ran_out"] = True
+                self._ran_program = True
         best_score = -np.inf if best is None else score(network, best)
         if best_score >= bound - TOLERANCE:
             return Solution(best, bound)

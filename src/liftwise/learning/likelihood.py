@@ -26,18 +26,12 @@ def without_data(world: Problem) -> Problem:
 class Likelihood:
     """Raises `UnansweredError` if the model does not lift."""
 
-    def __init__(
-        self,
-        worlds: Sequence[Problem],
-        count: int,
-        budget: Budget,
-        counts: Sequence[Sequence[int]] | None = None,
-    ) -> None:
-        """The first `count` rules of each world are learned. `counts` saves finding them again."""
+    def __init__(self, worlds: Sequence[Problem], count: int, budget: Budget) -> None:
+        """The first `count` rules of each world are learned."""
         self.budget = budget
         self._partitions = [Partition(without_data(world), count, budget) for world in worlds]
-        self._data = [] if counts else [Completions(world, count, budget) for world in worlds]
-        counts = counts or [data.constants for data in self._data]
+        self._data = [Completions(world, count, budget) for world in worlds]
+        counts = [data.constants for data in self._data]
         self.counts = [sum(column) for column in zip(*counts, strict=True)]
         """Of each rule's true groundings, in all the worlds together, unknown atoms aside."""
         self._last: tuple[bytes, float, Floats] = b"?", 0.0, np.zeros(0)

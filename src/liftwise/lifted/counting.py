@@ -95,7 +95,7 @@ class CompiledProblem:
         symbols = self.encoding.symbols.values()
         atoms = sum(prod(problem.size(base_type(t)) for t in symbol.types) for symbol in symbols)
         objects = sum(population.size for population in problem.populations.values())
-        heaviest = max((abs(int(r.factor.exponent)) for r in problem.rules if r.factor), default=0)
+        heaviest = problem.heaviest_weight()
         # The terms of a clause cut cancel, and more bits cost far less than a second pass.
         has_cut = any(step.rule is clause_cut for step in self.compiler.steps.values())
         return 40 + 200 * has_cut + (max(atoms, objects**3) * (heaviest + 1)).bit_length()

@@ -108,6 +108,10 @@ class Columns(FactTable):
             start += len(table.lines)
         return found
 
+    def weighted(self) -> Integers:
+        """The atoms with a multiplier other than 0 and 1. Facts multiply, so a certain one may."""
+        return np.flatnonzero((np.isfinite(self.logs) & (self.logs != 0)).any(axis=1))
+
     def column(self, position: int) -> Iterable[str]:
         return self.names[position]
 

@@ -49,6 +49,9 @@ class Problem:
         yield from (p.source for p in self.predicates.values() if min(p.weights or (0,)) < 0)
         yield from (rule.source for rule in self.rules if rule.factor and rule.factor.scale < 0)
 
+    def heaviest_weight(self) -> int:
+        return max((abs(int(r.factor.exponent)) for r in self.rules if r.factor), default=0)
+
     def reported_closed(self) -> tuple[str, ...]:
         return tuple(sorted(name for name in self.closed if not self.predicates[name].computed))
 

@@ -17,12 +17,11 @@ _DUST = 1e-13  # What rounding leaves in an edge that is full.
 def best_by_cut(network: Network, budget: Budget) -> Integers | None:
     """The truth of the constant and the atoms, or None if the network is not of this shape."""
     count, lengths = network.first_gate, np.diff(network.starts)[network.first_gate :]
-    is_conjunction = (network.low == network.totals) & (network.high >= network.totals)
     is_plain = len(network.variables) == count and not (network.lazy or network.hard.any())
-    is_flat = is_conjunction[count:].all() and (network.inputs < 2 * count).all()
+    is_flat = network.is_conjunction[count:].all() and (network.inputs < 2 * count).all()
     if not (is_plain and is_flat and np.isin(lengths, (1, 2)).all()):
         return None
-    gains = network.logs[::2] - network.logs[1::2]
+    gains = network.gains
     # A gate with one input has it twice, which changes nothing.
     one, other = (
         network.inputs[network.starts[count:-1]],

@@ -10,8 +10,8 @@ from liftwise.ground.network import Network
 def with_dominant_values(network: Network) -> Network | None:
     """The network with the other values forbidden, or None if that would change little."""
     count, inputs, readers = len(network), network.inputs, network.readers
-    gains = network.logs[::2] - network.logs[1::2]
-    is_flat = (network.low == network.totals) & (network.high >= network.totals)
+    gains = network.gains
+    is_flat = network.is_conjunction
     is_flat[inputs >> 1] = False
     # Making a literal true may complete the conjunctions that it is in, and does if it is alone.
     at_stake, is_alone = gains[readers], np.diff(network.starts)[readers] == 1

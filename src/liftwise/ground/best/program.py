@@ -107,8 +107,7 @@ class _Program:
         self._entries: list[tuple[Integers, Integers, Floats]] = []
         self._ends: list[Floats] = []
         self._rows = 0
-        with np.errstate(invalid="ignore"):
-            gains = network.logs[::2] - network.logs[1::2]
+        gains = network.gains
         is_gate = np.arange(len(network)) >= network.first_gate
         is_read = np.bincount(network.inputs >> 1, minlength=len(network)) > 0
         # A gate that nothing reads need only be held back from the value that it would prefer.

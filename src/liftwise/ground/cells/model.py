@@ -149,7 +149,7 @@ class CellModel:
         if name not in self._listed:
             columns, logs = self.numbering.facts(name)
             codes = np.isinf(logs[:, 0]) + 2 * np.isinf(logs[:, 1])
-            soft = np.flatnonzero((np.isfinite(logs) & (logs != 0)).any(axis=1))
+            soft = self.numbering.columns(name).weighted()
             facts = self.numbering.columns(name).facts(soft).values()
             known: dict[Weights, int] = {}
             first = len(self.observations)

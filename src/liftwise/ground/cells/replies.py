@@ -36,7 +36,7 @@ from liftwise.logic.results import Answer, Distribution, QueryResult
 def exact_weights(cells: Cells, targets: Sequence[Target], request: Request) -> Sequence[Number]:
     """The count, and then the weight of each row of each target."""
     problem, linked = cells.model.problem, LinkedSum(cells, request.budget)
-    heaviest = max((abs(int(r.factor.exponent)) for r in problem.rules if r.factor), default=0)
+    heaviest = problem.heaviest_weight()
     uses = sum(map(problem.atom_count, problem.predicates)) ** 2 * (heaviest + 1)
     return certified(
         lambda numbers: linked.evaluate(targets, numbers), request.exact, uses.bit_length()

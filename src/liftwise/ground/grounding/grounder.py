@@ -142,8 +142,7 @@ class _Atoms:
         self.firsts.append(self._builder.size)
         literals[is_open] = self._builder.atoms(int(is_open.sum()))
         self.literals[name] = literals
-        # Several facts about one atom multiply, so even a certain one may have a weight.
-        soft = np.flatnonzero((np.isfinite(logs) & (logs != 0)).any(axis=1))
+        soft = self._numbering.columns(name).weighted()
         self.soft_facts[name] = soft, literals[places[soft]]
         for side in (0, 1):
             self._builder.add_logs(literals[places[soft]] ^ side, logs[soft, side])

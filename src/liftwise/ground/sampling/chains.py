@@ -19,7 +19,7 @@ from liftwise.ground.sampling.vectors import ALL, LANES
 from liftwise.ground.sampling.wiring import HEAVY, Ties, Wiring, rewire, wire
 from liftwise.ground.structure import evaluate
 from liftwise.limits import Budget
-from liftwise.logic.arrays import Floats, Integers, sums_by
+from liftwise.logic.arrays import Floats, Integers
 
 _SEARCH_ROUNDS = 5  # Of doubling length, before the integer program is asked for starts.
 _SOLVED_STARTS = 8
@@ -41,7 +41,7 @@ class _Group:
     ) -> None:
         self._net, self._ties, self._lazy = net, _, lazy = wired
         truths = np.stack([empty, 1 - empty], axis=1).ravel()
-        sums = sums_by(network.readers, network.coefficients * truths[network.inputs], len(network))
+        sums = network.sums(truths)
         options, rows = max(np.diff(net.variables).max(initial=2), 2), len(net.gates)
         outcomes = network.first_gate + rows + network.slots[-1] - network.slots[0]
         self._chains = flips.Chains(
@@ -162,7 +162,7 @@ class NetworkChains:
         others there or are seen to disagree with them.
         """
         network = self._network
-        is_heavy = abs(network.logs[::2] - network.logs[1::2]) > HEAVY
+        is_heavy = abs(network.gains) > HEAVY
         if is_heavy[network.first_gate :].any():
             lazy = tuple(rule for rule in network.lazy if rule.log < -HEAVY)
             heavy = replace(

@@ -6,7 +6,6 @@ R-hat is sqrt(V / (V - B)).
 """
 
 import math
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from operator import methodcaller
@@ -16,7 +15,7 @@ import numpy as np
 
 from liftwise.errors import DisagreementError, OutOfTimeError
 from liftwise.ground.sampling.vectors import LANES
-from liftwise.limits import CLOCK, Budget
+from liftwise.limits import CLOCK, Budget, core_count
 from liftwise.logic.arrays import Flags, Floats
 
 R_HAT = 1.05
@@ -48,8 +47,9 @@ class Summary(NamedTuple):
 
 def group_count(bytes_each: float, budget: Budget) -> int:
     budget.reserve(2 * bytes_each, "running the chains")
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    return max(2, int(min(cores or 1, _MOST_GROUPS, budget.megabytes * 1e6 / 2 / (bytes_each + 1))))
+    return max(
+        2, int(min(core_count(), _MOST_GROUPS, budget.megabytes * 1e6 / 2 / (bytes_each + 1)))
+    )
 
 
 class Runner:

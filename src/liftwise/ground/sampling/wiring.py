@@ -58,9 +58,8 @@ class Ties(NamedTuple):
 
 def wire(network: Network) -> tuple[Wiring, Ties, LazyRules]:
     count, lengths, readers = len(network), np.diff(network.starts), network.readers
-    gains = network.logs[::2] - network.logs[1::2]
-    is_summed = network.asked | (network.low != network.totals) | (lengths > _NARROW)
-    is_summed |= network.high < network.totals
+    gains = network.gains
+    is_summed = network.asked | ~network.is_conjunction | (lengths > _NARROW)
     is_summed[network.inputs >> 1] = True
     is_summed[: network.first_gate] = False
     flat = np.flatnonzero(~is_summed[readers])
@@ -98,7 +97,7 @@ def wire(network: Network) -> tuple[Wiring, Ties, LazyRules]:
 
 def rewire(wiring: Wiring, network: Network) -> Ties:
     """Take new weights, in place, from a network with the same circuit."""
-    wiring.gains[:] = network.logs[::2] - network.logs[1::2]
+    wiring.gains[:] = network.gains
     wiring.term_gains[:] = wiring.gains[wiring.term_gates]
     wiring.lazy_gains[:] = [rule.log for rule in network.lazy]
     return _ties(network, wiring.gains)

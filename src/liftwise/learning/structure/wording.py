@@ -26,6 +26,7 @@ from liftwise.logic.formulas import (
     compare,
 )
 from liftwise.logic.model import Factor, Rule
+from liftwise.logic.normal_forms import join
 
 _SOURCE = Source("--structure")
 
@@ -38,13 +39,13 @@ class Wording:
         """Each with the sign that the feature's weight takes in it."""
         parts = list(self._parts(feature))
         if not feature.scale:
-            yield Rule(_all_of(parts), _SOURCE, Factor()), 1
+            yield Rule(join(And, parts), _SOURCE, Factor()), 1
             return
         size = Exists((Variable("n", feature.scale),), TRUE)
         below, above = self._census.ladders[feature.scale]
         for sign, rungs, direction in ("<", below, -1), (">=", above, 1):
             for rung in rungs:
-                formula = _all_of([*parts, compare([(1, size)], sign, rung)])
+                formula = join(And, [*parts, compare([(1, size)], sign, rung)])
                 yield Rule(formula, _SOURCE, Factor()), direction
 
     def counts(self, feature: Feature) -> list[float]:
@@ -95,7 +96,7 @@ class Wording:
         parts = [*self._role(column, measure.side), filled]
         if not measure.columns:
             return parts
-        return [Counting((Exists((column,), _all_of(parts)),), (1,), measure.bounds)]
+        return [Counting((Exists((column,), join(And, parts)),), (1,), measure.bounds)]
 
     def _trait(self, trait: Trait, owner: Variable) -> Formula:
         name = trait.predicate
@@ -107,8 +108,3 @@ class Wording:
         if name in self._census.functional:
             return named
         return And((named, *self._measured(Measure(name, columns=1, is_exact=True))))
-
-
-def _all_of(parts: Sequence[Formula]) -> Formula:
-    flat = [inner for part in parts for inner in (part.parts if isinstance(part, And) else [part])]
-    return flat[0] if len(flat) == 1 else And(tuple(flat))

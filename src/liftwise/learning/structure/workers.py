@@ -17,7 +17,7 @@ from contextlib import suppress
 from typing import Any, Self, TypeVar
 
 from liftwise.learning.structure.fitting import Setting
-from liftwise.limits import CLOCK, Budget
+from liftwise.limits import CLOCK, Budget, core_count
 
 _Result = TypeVar("_Result")
 _SECONDS_ALONE = 0.5  # A search that ends sooner would not repay starting the workers.
@@ -26,10 +26,6 @@ _START = (
     "from liftwise.learning.structure.workers import serve; serve()"
 )
 _ONE_THREAD = dict.fromkeys(["OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"], "1")
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def serve() -> None:
@@ -93,7 +89,7 @@ class Workers:
         self._inbox: queue.Queue[tuple[_Worker, Any]] = queue.Queue()
         self._started: list[_Worker] = []
         self._idle: list[_Worker] = []
-        self._most = _cores() if sys.executable and not hasattr(sys, "frozen") else 0
+        self._most = core_count() if sys.executable and not hasattr(sys, "frozen") else 0
 
     def __enter__(self) -> Self:
         return self
